@@ -12,6 +12,8 @@ use std::{
 use super::{
     Tally,
     cuts::{Pattern, for_each_end},
+    key::{Key, WORD},
+    o200k::tables,
 };
 
 /// 2 MB. In source code that it has never seen, it then has 97 chunks in 100.
@@ -24,22 +26,8 @@ const HASH_SHIFT: u32 = PRICE_BITS + SKETCH_BITS;
 /// One bit of a word marks each chunk of a batch that was not found.
 const BATCH: usize = u64::BITS as usize;
 
-/// Chunks are hashed in words, padded with a byte that UTF-8 never has.
-const WORD: usize = size_of::<u128>();
 /// Longer chunks seldom come again.
 const LONGEST: usize = 30;
-/// The padding of a word that holds as many bytes as the index.
-static PADDING: [u128; WORD + 1] = {
-    let mut padding = [0; WORD + 1];
-    let mut held = 0;
-    while held < WORD {
-        padding[held] = u128::MAX << (8 * held);
-        held += 1;
-    }
-    padding
-};
-/// Digits of pi. The sketch must be the same in every process, so its hash has no secret.
-const PUBLIC_KEY: Key = Key([0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7344]);
 
 /// A chunk is in one of two slots or in none, so no input can make a look-up slow.
 pub struct Cache {
@@ -57,51 +45,61 @@ impl Cache {
     /// Adds up the chunks of `text`. `count` is asked for those that are not here.
     pub fn tally(&self, text: &[u8], pattern: Pattern, count: impl Fn(Range<usize>) -> Tally) -> Tally {
         let (mut tally, mut cuts, mut chunks) = (Tally::default(), [0; BATCH + 1], 0);
+        let mut add = |cuts: &[usize]| {
+            let (found, missed) = self.find(text, cuts);
+            tally += found;
+            if pattern == Pattern::O200k {
+                tables::fetch(text, marked(cuts, missed));
+            }
+            marked(cuts, missed).for_each(|chunk| tally += self.bring(text, chunk, &count));
+        };
         for_each_end(text, pattern, |end| {
             chunks += 1;
             cuts[chunks] = end;
             if chunks == BATCH {
-                tally += self.batch(text, &cuts, &count);
+                add(&cuts);
                 (cuts[0], chunks) = (end, 0);
             }
         });
-        tally += self.batch(text, cuts.split_at(chunks + 1).0, &count);
+        add(cuts.split_at(chunks + 1).0);
         tally
     }
 
-    /// Most of the time goes on waiting for memory. So a first pass takes the common case with no
-    /// branch on what it loads, which lets the loads overlap, and leaves the rest to a second.
+    /// The short chunks that are in their own slots, and a bit for each other one. Most of the time
+    /// goes on waiting for memory, so the loads stand together and nothing branches on them.
     #[inline(never)]
-    fn batch(&self, text: &[u8], cuts: &[usize], count: &impl Fn(Range<usize>) -> Tally) -> Tally {
+    fn find(&self, text: &[u8], cuts: &[usize]) -> (Tally, u64) {
+        let (mut hashes, mut loaded) = ([0; BATCH], [0; BATCH]);
+        for (hash, &[start, end]) in hashes.iter_mut().zip(cuts.array_windows()) {
+            *hash = self.key.of_word(0, text, start..end);
+        }
+        for ((held, hash), _) in loaded.iter_mut().zip(&hashes).zip(cuts.array_windows::<2>()) {
+            *held = self.slot(*hash).load(Relaxed);
+        }
         let (mut tally, mut missed) = (Tally::default(), 0u64);
-        for &[start, end] in cuts.array_windows().rev() {
-            let hash = self.key.of_word(0, text, start..end);
-            let held = self.slot(hash).map_or(0, |slot| slot.load(Relaxed));
+        for ((&[start, end], &hash), &held) in cuts.array_windows().zip(&hashes).zip(&loaded).rev() {
             let found = u64::from(holds(held, hash) & (end - start <= WORD));
             tally.hundredths += price(held) * found;
             tally.sketch |= found << sketch_bit(held);
             missed = missed << 1 | (found ^ 1);
         }
-        // With no bit left, the index is past the last chunk.
-        while let Some(&[start, end, ..]) = cuts.get(missed.trailing_zeros() as usize..) {
-            tally += self.bring(text, start..end, count);
-            missed &= missed - 1;
-        }
-        tally
+        (tally, missed)
     }
 
     /// Puts the chunk in its own slot. What was there gets a second chance in the neighbouring one.
     fn bring(&self, text: &[u8], chunk: Range<usize>, count: impl Fn(Range<usize>) -> Tally) -> Tally {
+        if chunk.len() > LONGEST {
+            return count(chunk);
+        }
         let hash = self.key.of(text, chunk.clone());
-        let slots = self.slot(hash).zip(self.slot(hash ^ 1)).filter(|_| chunk.len() <= LONGEST);
-        let Some((own, neighbour)) = slots else { return count(chunk) };
+        let (own, neighbour) = (self.slot(hash), self.slot(hash ^ 1));
         let (old, second) = (own.load(Relaxed), neighbour.load(Relaxed));
         let held = match [old, second].into_iter().find(|held| holds(*held, hash)) {
             Some(held) => held,
             None => {
                 let counted = count(chunk.clone());
                 let Ok(price) = u16::try_from(counted.hundredths) else { return counted };
-                let bit = PUBLIC_KEY.of(text, chunk) % (1 << SKETCH_BITS);
+                let bit = Key::PUBLIC.of(text, chunk) % (1 << SKETCH_BITS);
                 hash >> HASH_SHIFT << HASH_SHIFT | bit << PRICE_BITS | u64::from(price)
             }
         };
@@ -113,9 +111,19 @@ impl Cache {
     }
 
     #[inline(always)]
-    fn slot(&self, hash: u64) -> Option<&AtomicU64> {
-        self.slots.get(hash as usize % SLOTS)
+    fn slot(&self, hash: u64) -> &AtomicU64 {
+        &self.slots[..SLOTS][hash as usize % SLOTS]
     }
+}
+
+/// The chunks whose bits are set.
+fn marked(cuts: &[usize], mut bits: u64) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        // With no bit left, the index is past the last chunk.
+        let &[start, end] = cuts.get(bits.trailing_zeros() as usize..)?.first_chunk()?;
+        bits &= bits - 1;
+        Some(start..end)
+    })
 }
 
 #[inline(always)]
@@ -131,33 +139,6 @@ fn price(held: u64) -> u64 {
 #[inline(always)]
 fn sketch_bit(held: u64) -> u64 {
     (held >> PRICE_BITS) % (1 << SKETCH_BITS)
-}
-
-#[derive(Clone, Copy)]
-struct Key([u64; 2]);
-
-impl Key {
-    /// The hash of a chunk of up to two words.
-    fn of(self, text: &[u8], chunk: Range<usize>) -> u64 {
-        let first = self.of_word(0, text, chunk.clone());
-        if chunk.len() <= WORD { first } else { self.of_word(first, text, chunk.start + WORD..chunk.end) }
-    }
-
-    /// Mixes the chunk's first word into `hash`, by a folded multiplication.
-    #[inline(always)]
-    fn of_word(self, hash: u64, text: &[u8], chunk: Range<usize>) -> u64 {
-        let rest = text.get(chunk.start..).unwrap_or_default();
-        let word = rest.first_chunk().map_or_else(|| last_word(rest), |all| u128::from_le_bytes(*all));
-        let word = word | PADDING[(chunk.end - chunk.start).min(WORD)];
-        let product =
-            u128::from(word as u64 ^ self.0[0] ^ hash) * u128::from((word >> 64) as u64 ^ self.0[1]);
-        product as u64 ^ (product >> 64) as u64
-    }
-}
-
-#[cold]
-fn last_word(bytes: &[u8]) -> u128 {
-    bytes.iter().rev().fold(0, |word, byte| word << 8 | u128::from(*byte))
 }
 
 #[cfg(test)]

@@ -4,8 +4,8 @@ pub(super) mod built_in;
 mod cache;
 mod cuts;
 mod file;
+mod key;
 mod o200k;
-mod prices;
 
 use std::{
     fmt,
@@ -127,7 +127,7 @@ impl Tokenizer {
 
     pub(super) fn is_exact(&self) -> bool {
         match &self.0 {
-            Kind::BuiltIn(built_in) => built_in.target.is_none(),
+            Kind::BuiltIn(built_in) => !built_in.is_estimate(),
             Kind::File(file) => !file.has_failed(),
             Kind::Unknown => false,
         }
@@ -136,7 +136,7 @@ impl Tokenizer {
     pub(super) fn cost(&self, text: &str) -> Cost {
         match &self.0 {
             _ if text.is_empty() => Cost::ZERO,
-            Kind::BuiltIn(built_in) if built_in.target.is_some() => estimate(built_in.tally(text), text),
+            Kind::BuiltIn(built_in) if built_in.is_estimate() => estimate(built_in.tally(text), text),
             Kind::BuiltIn(built_in) => built_in.tally(text).cost(Cost::ONE),
             Kind::File(file) => file.tally(text).map_or_else(|| unknown(text), |tally| tally.cost(Cost::ONE)),
             Kind::Unknown => unknown(text),

@@ -43,7 +43,7 @@ proptest! {
 
     #[test]
     fn cutting_text_changes_no_open_vocabularys_count(text in odd_text()) {
-        for built_in in built_in::ALL.iter().skip(2).filter(|built_in| built_in.target.is_none()) {
+        for built_in in built_in::ALL.iter().skip(2).filter(|built_in| !built_in.is_estimate()) {
             let whole = tiktoken::get_encoding(built_in.name).unwrap().count(&text);
             prop_assert_eq!(count(built_in, &text), whole, "{}", built_in.name);
         }
