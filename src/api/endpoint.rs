@@ -35,9 +35,9 @@ impl Endpoint {
     pub fn of(path: &str) -> Option<Self> {
         let path = path.trim_end_matches('/');
         let (parent, last) = path.rsplit_once('/')?;
-        Self::bedrock(parent, last)
+        Self::by_name(parent, last)
+            .or_else(|| Self::bedrock(parent, last))
             .or_else(|| Self::google(parent, last))
-            .or_else(|| Self::by_name(parent, last))
     }
 
     /// Where to stream a call to `model`, given the `path` that this endpoint was read from.

@@ -25,19 +25,20 @@ pub enum Framing {
 
 impl Framing {
     pub fn of(content_type: &str) -> Option<Self> {
-        let kind = content_type.split(';').next()?.trim().to_ascii_lowercase();
-        match kind.as_str() {
-            "text/event-stream" | "application/x-ndjson" => Some(Self::Lines),
-            "application/vnd.amazon.eventstream" => Some(Self::Aws),
-            "application/json" => Some(Self::Whole),
-            _ => None,
-        }
+        const KINDS: [(&str, Framing); 4] = [
+            ("application/json", Framing::Whole),
+            ("text/event-stream", Framing::Lines),
+            ("application/x-ndjson", Framing::Lines),
+            ("application/vnd.amazon.eventstream", Framing::Aws),
+        ];
+        let kind = content_type.split(';').next()?.trim_ascii();
+        KINDS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(kind)).map(|(_, framing)| framing)
     }
 }
 
 pub struct Events {
     framing: Framing,
-    /// When set, lines without a match are passed over unread.
+    /// When set, a stream's events without a match are passed over unread.
     filter: Option<&'static Regex>,
     pending: Vec<u8>,
     skipping: bool,
@@ -48,7 +49,7 @@ impl Events {
         Self { framing, filter: None, pending: Vec::new(), skipping: false }
     }
 
-    /// From now on, passes over the lines in which `filter` finds nothing.
+    /// From now on, passes over a stream's events in which `filter` finds nothing.
     pub fn narrow(&mut self, filter: &'static Regex) {
         self.filter = Some(filter);
     }
@@ -60,7 +61,7 @@ impl Events {
                 self.hold(chunk);
                 let mut rest = self.pending.as_slice();
                 while let Some((payload, after)) = aws_frame(rest) {
-                    on_event(&unwrap_invoke(payload));
+                    self.offer(&unwrap_invoke(payload), on_event);
                     rest = after;
                 }
                 self.pending.drain(..self.pending.len() - rest.len());
@@ -72,13 +73,13 @@ impl Events {
     /// Takes the last bytes of the response, which may be none.
     pub fn finish(&mut self, chunk: &[u8], on_event: &mut dyn FnMut(&[u8])) {
         if self.framing == Framing::Whole && self.pending.is_empty() && !self.skipping {
-            return documents(chunk, on_event);
+            return self.documents(chunk, on_event);
         }
         self.push(chunk, on_event);
         let pending = std::mem::take(&mut self.pending);
         match self.framing {
             Framing::Lines => self.lines(&pending, on_event),
-            Framing::Whole => documents(&pending, on_event),
+            Framing::Whole => self.documents(&pending, on_event),
             Framing::Aws => {}
         }
     }
@@ -123,16 +124,22 @@ impl Events {
             text = rest;
         }
     }
-}
 
-fn documents(body: &[u8], on_event: &mut dyn FnMut(&[u8])) {
-    match body.trim_ascii_start().first() {
-        Some(b'[') => {
-            let chunks: Vec<&RawValue> = serde_json::from_slice(body).unwrap_or_default();
-            chunks.iter().for_each(|chunk| on_event(chunk.get().as_bytes()));
+    fn documents(&self, body: &[u8], on_event: &mut dyn FnMut(&[u8])) {
+        match body.trim_ascii_start().first() {
+            Some(b'[') => {
+                let chunks: Vec<&RawValue> = serde_json::from_slice(body).unwrap_or_default();
+                chunks.iter().for_each(|chunk| self.offer(chunk.get().as_bytes(), on_event));
+            }
+            Some(_) => on_event(body),
+            None => {}
         }
-        Some(_) => on_event(body),
-        None => {}
+    }
+
+    fn offer(&self, event: &[u8], on_event: &mut dyn FnMut(&[u8])) {
+        if self.filter.is_none_or(|filter| filter.is_match(event)) {
+            on_event(event);
+        }
     }
 }
 
@@ -186,13 +193,19 @@ mod tests {
     }
 
     #[test]
-    fn a_filter_passes_over_other_lines() {
+    fn a_filter_passes_over_other_events() {
         static USAGE: LazyLock<Regex> = LazyLock::new(|| Regex::new("usage").unwrap());
-        let stream = b"data: {\"a\":1}\n\ndata: {\"usage\":1}\n\ndata: {\"b\":1}\n\n";
-        for size in 1..=stream.len() {
-            let mut events = Events::all(Framing::Lines);
-            events.narrow(&USAGE);
-            assert_eq!(collect(events, stream, size), ["{\"usage\":1}"]);
+        let all = ["{\"a\":1}", "{\"usage\":1}", "{\"b\":1}"];
+        for (framing, stream) in [
+            (Framing::Lines, all.map(|event| format!("data: {event}\n\n")).concat().into_bytes()),
+            (Framing::Aws, all.map(frame).concat()),
+            (Framing::Whole, format!("[{}]", all.join(",")).into_bytes()),
+        ] {
+            for size in 1..=stream.len() {
+                let mut events = Events::all(framing);
+                events.narrow(&USAGE);
+                assert_eq!(collect(events, &stream, size), ["{\"usage\":1}"]);
+            }
         }
     }
 

@@ -2,8 +2,12 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
+use memchr::memchr;
 use regex::bytes::{Captures, Regex};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny},
+};
 use serde_json::{Value, value::RawValue};
 
 use super::tree::Tree;
@@ -32,10 +36,10 @@ pub enum Unreadable {
 pub fn parse(raw: &[u8]) -> Result<Value, Unreadable> {
     // Two bytes make a container.
     if raw.len() / 2 > MAX_VALUES / CONTAINER {
-        check_limits(raw)?;
+        outer_length(raw.trim_ascii_start())?;
     }
     let tree = serde_json::from_slice(raw).or_else(|_| {
-        check_limits(raw)?;
+        outer_length(raw.trim_ascii_start())?;
         serde_json::from_slice(&mend_surrogates(raw)).map_err(|_| Unreadable::Malformed)
     });
     tree.map(|Tree(value)| value)
@@ -46,23 +50,48 @@ pub(super) fn field<'de, D: Deserializer<'de>>(json: D) -> Result<Value, D::Erro
     parse(<&RawValue>::deserialize(json)?.get().as_bytes()).map_err(Error::custom)
 }
 
-/// Checks nesting and the number of values without building anything, also in invalid JSON.
-pub fn check_limits(raw: &[u8]) -> Result<(), Unreadable> {
-    let (mut values, mut depth, mut in_string, mut escaped) = (0, 0usize, false, false);
-    for byte in raw {
+/// The length of the JSON value that `raw` starts with.
+pub fn length(raw: &[u8]) -> Result<usize, Unreadable> {
+    let mut values = serde_json::Deserializer::from_slice(raw).into_iter::<IgnoredAny>();
+    values.next().and_then(Result::ok).ok_or(Unreadable::Malformed)?;
+    Ok(values.byte_offset())
+}
+
+/// The same, for a value within the limits on nesting and size. It reads only quotes, brackets and
+/// commas, which takes a third of the time and leaves other faults to whoever parses the value.
+pub fn outer_length(raw: &[u8]) -> Result<usize, Unreadable> {
+    if !matches!(raw.first(), Some(b'"' | b'[' | b'{')) {
+        return length(raw);
+    }
+    let (mut rest, mut values, mut depth) = (raw, 0, 0usize);
+    while let Some((byte, after)) = rest.split_first() {
+        rest = after;
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b',' => values += 1,
+            b'"' => rest = after_string(rest).ok_or(Unreadable::Malformed)?,
             b'[' | b'{' if depth == MAX_DEPTH => return Err(Unreadable::TooDeep),
             b'[' | b'{' => (values, depth) = (values + CONTAINER, depth + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
+            b']' | b'}' => depth -= 1,
+            b',' => values += 1,
+            _ => continue,
+        }
+        if values > MAX_VALUES {
+            return Err(Unreadable::TooManyValues);
+        } else if depth == 0 {
+            return Ok(raw.len() - rest.len());
         }
     }
-    if values > MAX_VALUES { Err(Unreadable::TooManyValues) } else { Ok(()) }
+    Err(Unreadable::Malformed)
+}
+
+/// What follows a string, given what follows its opening quote.
+fn after_string(mut rest: &[u8]) -> Option<&[u8]> {
+    loop {
+        let (inside, from_quote) = rest.split_at(memchr(b'"', rest)?);
+        rest = from_quote.get(1..)?;
+        if inside.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 {
+            return Some(rest);
+        }
+    }
 }
 
 /// JavaScript clients cut strings between the halves of a surrogate pair. Providers accept the
@@ -130,6 +159,17 @@ mod tests {
         let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
         assert!(parse(nested(MAX_DEPTH).as_bytes()).is_ok());
         assert_eq!(parse(nested(MAX_DEPTH + 1).as_bytes()), Err(Unreadable::TooDeep));
+    }
+
+    #[test]
+    fn a_value_ends_in_the_same_place_by_either_measure() {
+        for value in [r#""""#, r#""\\""#, r#""\"]\\\"""#, r#"{"a\\":["}",{}]}"#, "[]", "-1.5e3", "null"] {
+            let followed = format!(r#"{value},"x"]}}"#);
+            assert_eq!([length, outer_length].map(|of| of(followed.as_bytes())), [Ok(value.len()); 2]);
+        }
+        for unfinished in ["", "]", r#""\""#, "[[]", r#"{"a":"}"#] {
+            assert_eq!(outer_length(unfinished.as_bytes()), Err(Unreadable::Malformed), "{unfinished}");
+        }
     }
 
     #[test]

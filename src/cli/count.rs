@@ -15,7 +15,7 @@ use serde_json::json;
 use super::{count_input::Saved, count_report::Report};
 use crate::{
     api::{Api, Endpoint},
-    config::{Config, Destination, Sources},
+    config::{Config, Sources},
     count::Counter,
     policy::Limit,
     transcript::{Fingerprint, Memo, Outline, Scope, Secret, Transcript},
@@ -110,8 +110,7 @@ impl Job<'_> {
 
     fn limit(&self, endpoint: &Endpoint, model: &str, requested: Option<u64>) -> Option<Limit> {
         let host = self.config.upstream.as_ref().map_or("", |url| url.authority.host());
-        let destination = Destination { config: &self.config, endpoint, host };
-        let default = || destination.default_limit(model, requested, endpoint.api == Api::Ollama);
-        destination.configured_limit(model, requested).or_else(default)
+        let known = self.config.known_limits(endpoint, host, model);
+        known.configured(requested).or_else(|| known.fallback(requested, endpoint.api == Api::Ollama))
     }
 }

@@ -18,7 +18,7 @@ use bytesize::ByteSize;
 use http::HeaderName;
 use serde::{Deserialize, Serialize};
 
-pub use limit::{Destination, ollama_limit};
+pub use limit::{KnownLimits, ollama_limit};
 pub use load::Sources;
 pub use rules::{ClientRule, CompactionOverrides, ModelRule, NamedUpstream, Overrides};
 pub use values::{BaseUrl, Glob, Secret, Text, TokenizerName};

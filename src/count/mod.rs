@@ -15,7 +15,10 @@ mod text;
 mod tools;
 mod total;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 pub use field::FieldCost;
 pub use item::{ItemCost, MediaTokens};
@@ -40,7 +43,7 @@ pub struct Estimate {
 #[derive(Clone, Debug)]
 pub struct Counter {
     api: Api,
-    rules: Rules,
+    rules: Arc<Rules>,
     tokenizer: Tokenizer,
     key: u64,
 }
@@ -56,7 +59,7 @@ impl Counter {
         let family = Family::of(model);
         let (rules, tokenizer) = rules::choose(api, platform, family, configured);
         let key = hash((env!("CARGO_PKG_VERSION"), api, platform as u8, family, configured));
-        Self { api, rules, tokenizer, key }
+        Self { api, rules: Arc::new(rules), tokenizer, key }
     }
 
     /// Counters with equal keys give equal costs, also in other processes.
@@ -88,7 +91,7 @@ impl Counter {
     }
 }
 
-/// Loads the vocabulary that OpenAI's models and the estimates use.
+/// Readies the encoding that OpenAI's models and the estimates use.
 pub fn warm_up() {
     text::built_in::O200K.tally("warm café");
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 /// More than one company uses.
@@ -11,40 +11,24 @@ const MAX_KNOWN: usize = 60;
 const MAX_UNKNOWN: usize = 20;
 const MAX_NAME: usize = 100;
 
+#[derive(Default)]
 pub struct ModelLabels {
-    other: Arc<str>,
-    known: RwLock<HashSet<Arc<str>>>,
-    unknown: RwLock<HashSet<Arc<str>>>,
-}
-
-impl Default for ModelLabels {
-    fn default() -> Self {
-        Self { other: "other".into(), known: RwLock::default(), unknown: RwLock::default() }
-    }
+    known: Mutex<HashSet<Arc<str>>>,
+    unknown: Mutex<HashSet<Arc<str>>>,
 }
 
 impl ModelLabels {
-    /// The name itself if it is a label already, or if it has `earned` a place and there is one.
-    pub fn label(&self, name: &str, in_catalogue: bool, earned: bool) -> Arc<str> {
+    pub const OTHER: &str = "other";
+
+    /// Whether the name is a label. It becomes one if it has `earned` a place and there is one.
+    pub fn admit(&self, name: &Arc<str>, in_catalogue: bool, earned: bool) -> bool {
         let (pool, most) = if in_catalogue { (&self.known, MAX_KNOWN) } else { (&self.unknown, MAX_UNKNOWN) };
-        let labels = pool.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(label) = labels.get(name) {
-            return label.clone();
-        }
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:/@".contains(&byte);
-        if !earned
-            || labels.len() >= most
-            || !(1..=MAX_NAME).contains(&name.len())
-            || !name.bytes().all(plain)
-        {
-            return self.other.clone();
+        let mut labels = pool.lock().unwrap_or_else(PoisonError::into_inner);
+        if earned && labels.len() < most && (1..=MAX_NAME).contains(&name.len()) && name.bytes().all(plain) {
+            labels.insert(name.clone());
         }
-        drop(labels);
-        let mut labels = pool.write().unwrap_or_else(PoisonError::into_inner);
-        if labels.len() < most {
-            labels.insert(name.into());
-        }
-        labels.get(name).unwrap_or(&self.other).clone()
+        labels.contains(name)
     }
 }
 
@@ -55,16 +39,15 @@ mod tests {
     #[test]
     fn invented_names_neither_grow_the_labels_nor_crowd_out_real_ones() {
         let labels = ModelLabels::default();
-        let invented: HashSet<_> =
-            (0..2000).map(|number| labels.label(&format!("m{number}"), false, true)).collect();
-        assert_eq!(invented.len(), MAX_UNKNOWN + 1);
-        assert_eq!(&*labels.label("gpt-5", true, true), "gpt-5");
+        let admitted = (0..2000).filter(|number| labels.admit(&format!("m{number}").into(), false, true));
+        assert_eq!(admitted.count(), MAX_UNKNOWN);
+        assert!(labels.admit(&"gpt-5".into(), true, true));
     }
 
     #[test]
     fn a_name_that_no_upstream_accepted_or_that_is_not_plain_is_other() {
         let labels = ModelLabels::default();
-        assert_eq!(&*labels.label("typo", false, false), "other");
-        assert_eq!(&*labels.label("two\nlines", false, true), "other");
+        assert!(!labels.admit(&"typo".into(), false, false));
+        assert!(!labels.admit(&"two\nlines".into(), false, true));
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    BreakerSettings, BreakerState, Compaction, Control, Decision, Hold, Limit, Mode, Strategy, Time, Verdict,
-    descent::Rung,
+    BreakerSettings, BreakerState, Compaction, Control, Decision, Denial, Hold, Limit, Mode, Strategy, Time,
+    Verdict, descent::Rung,
 };
 use crate::{
     api::Reason,
@@ -162,7 +162,7 @@ impl Case<'_> {
     }
 
     pub(super) fn signal(&self, reason: Option<Reason>) -> Decision {
-        let mut decision = self.decision(Verdict::Signal(reason));
+        let mut decision = self.decision(Verdict::Deny(Denial::Signal(reason)));
         decision.control.signal_sent(self.now);
         decision
     }
@@ -173,6 +173,6 @@ impl Case<'_> {
         if would_compact && self.may_signal() {
             return self.signal(Some(reason));
         }
-        self.decision(Verdict::Refuse { reason, is_final: would_compact })
+        self.decision(Verdict::Deny(Denial::Refuse { reason, is_final: would_compact }))
     }
 }

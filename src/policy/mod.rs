@@ -19,7 +19,7 @@ pub use lessons::{Learned, Lessons, Sent};
 pub use limit::{Limit, LimitSource};
 pub use settings::{BreakerSettings, Compaction, Mode, Strategy, WhenOpen};
 pub use time::Time;
-pub use verdict::{Decision, Hold, Step, Verdict};
+pub use verdict::{Decision, Denial, Hold, Step, Verdict};
 
 #[cfg(test)]
 mod tests;

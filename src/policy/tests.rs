@@ -72,9 +72,9 @@ fn decide(rounds: usize, control: Control, now: Time, adjust: impl FnOnce(&mut C
         Verdict::Forward { steps, .. } if steps.is_empty() => Did::Forward,
         Verdict::Forward { .. } => Did::Compact,
         Verdict::Wait { .. } => Did::Wait,
-        Verdict::Signal(_) => Did::Signal,
-        Verdict::Refuse { reason, is_final: false } => Did::Refuse(reason),
-        Verdict::Refuse { reason, is_final: true } => Did::Final(reason),
+        Verdict::Deny(Denial::Signal(_)) => Did::Signal,
+        Verdict::Deny(Denial::Refuse { reason, is_final: false }) => Did::Refuse(reason),
+        Verdict::Deny(Denial::Refuse { reason, is_final: true }) => Did::Final(reason),
     };
     (did, decision.control)
 }

@@ -14,9 +14,22 @@ pub struct Decision {
 pub enum Verdict {
     /// `steps` made the draft's checkpoint, if it is new. A summary up to `summarise` is to be
     /// written meanwhile.
-    Forward { draft: Draft, steps: Vec<Step>, summarise: Option<Position> },
+    Forward {
+        draft: Draft,
+        steps: Vec<Step>,
+        summarise: Option<Position>,
+    },
     /// Wait for a summary of `base` up to `cut`, then decide again.
-    Wait { base: Draft, cut: Position },
+    Wait {
+        base: Draft,
+        cut: Position,
+    },
+    Deny(Denial),
+}
+
+/// Why a request goes no further.
+#[derive(Clone, Copy)]
+pub enum Denial {
     /// Make the client compact itself. With a reason, this stands in for a refusal.
     Signal(Option<Reason>),
     /// A final refusal must not look like overflow, or the client would compact in a loop.

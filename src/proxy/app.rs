@@ -34,13 +34,14 @@ pub(super) struct Snapshot {
     pub config: Arc<Config>,
     pub routes: Routes,
     pub tls: Option<TlsAcceptor>,
+    pub profiles: chat::Profiles,
 }
 
 impl Snapshot {
     pub fn new(config: Config, metrics: &Metrics) -> anyhow::Result<Self> {
         let routes = Routes::new(&config, metrics)?;
         let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
-        Ok(Self { config: Arc::new(config), routes, tls })
+        Ok(Self { config: Arc::new(config), routes, tls, profiles: chat::Profiles::default() })
     }
 }
 

@@ -8,17 +8,18 @@ use http::uri::PathAndQuery;
 use http::{HeaderMap, Method, Request, Response};
 use hyper::body::Incoming;
 
+use super::app::Snapshot;
 use super::route::{self, Route};
 use super::upstream::{self, Upstream};
 use super::{App, Body, chat, headers, relay, respond, upload};
 use crate::api::{Api, Endpoint, Reason, Refusal};
-use crate::config::Config;
+use crate::config::{Config, KnownLimits};
 
 /// A POST to a chat endpoint, apart from its body.
 #[derive(Clone)]
 pub struct Call {
     /// The configuration as it was when the request arrived.
-    pub config: Arc<Config>,
+    pub(super) snapshot: Arc<Snapshot>,
     pub endpoint: Endpoint,
     pub upstream: Arc<Upstream>,
     /// The path on the upstream, and the client's query.
@@ -28,6 +29,14 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn config(&self) -> &Config {
+        &self.snapshot.config
+    }
+
+    pub fn known_limits(&self, model: &str) -> KnownLimits {
+        self.config().known_limits(&self.endpoint, self.upstream.host(), model)
+    }
+
     /// The client's request with this body, ready for [`Upstream::send`].
     pub fn request(&self, body: Bytes) -> Request<Bytes> {
         upstream::request(Method::POST, self.target.clone(), self.headers.clone(), body)
@@ -47,11 +56,8 @@ pub async fn handle(app: Arc<App>, request: Request<Incoming>) -> Response<Body>
         respond::refuse(&app, api, &refusal)
     };
 
-    let (config, route) = {
-        let snapshot = app.snapshot.load();
-        (snapshot.config.clone(), snapshot.routes.resolve(&head))
-    };
-    let Route { upstream, target, endpoint } = match route {
+    let snapshot = app.snapshot.load_full();
+    let Route { upstream, target, endpoint } = match snapshot.routes.resolve(&head) {
         Ok(route) => route,
         Err(refusal) => {
             return refuse(route::likely_api(&head), refusal, (!awaits_continue).then_some(incoming));
@@ -60,15 +66,15 @@ pub async fn handle(app: Arc<App>, request: Request<Incoming>) -> Response<Body>
 
     match endpoint {
         Some(endpoint) if head.method == Method::POST => {
-            if let Err(refusal) = upload::check_length(&incoming, &config) {
+            if let Err(refusal) = upload::check_length(&incoming, &snapshot.config) {
                 return refuse(endpoint.api, refusal, (!awaits_continue).then_some(incoming));
             }
-            let body = match upload::read(&app.budget, &config, &head.headers, &mut incoming).await {
+            let body = match upload::read(&app.budget, &snapshot.config, &head.headers, &mut incoming).await {
                 Ok(body) => body,
                 Err(refusal) => return refuse(endpoint.api, refusal, Some(incoming)),
             };
             head.headers.remove(CONTENT_LENGTH);
-            let call = Call { config, endpoint, upstream, target, headers: head.headers };
+            let call = Call { snapshot, endpoint, upstream, target, headers: head.headers };
             chat::handle(app, call, body).await
         }
         Some(Endpoint { api: Api::Responses, .. }) if upgrade.is_some() => {

@@ -86,7 +86,7 @@ pub struct Status {
     pub api: Api,
     pub client: Client,
     /// As the client gave it, so it may hold anything.
-    pub model: String,
+    pub model: Arc<str>,
     /// Of the latest request, as sent or refused.
     pub tokens: u64,
     pub limit: Option<u64>,

@@ -38,11 +38,7 @@ pub struct Outline {
 impl Outline {
     pub fn new(api: Api, body: Bytes, scope: Scope) -> Result<Self, Unreadable> {
         let history = api.dialect().history_field();
-        let layout = split::split(&body, history, scope.tenant, &scope.memo.guesses).map_err(|error| {
-            let too_deep =
-                error == Unreadable::Malformed && json::check_limits(&body) == Err(Unreadable::TooDeep);
-            if too_deep { Unreadable::TooDeep } else { error }
-        })?;
+        let layout = split::split(&body, history, scope.tenant, &scope.memo.guesses)?;
         let outline = Self { body, layout, api, scope };
         // Only Responses takes a string, or no history at all.
         match outline.body.get(outline.layout.history.clone()).and_then(<[u8]>::first) {
@@ -86,9 +82,9 @@ impl Outline {
         let mut fields = Vec::new();
         for (index, (name, value)) in self.layout.fields.iter().enumerate() {
             let name = split::field_name(&self.body, name).unwrap_or_default();
-            if value.range != self.layout.history {
-                let key = reader.counter.reads_field(&name).then(|| secret.of((&name, value.hash)));
-                let found = key.and_then(find);
+            if reader.counter.reads_field(&name) {
+                let key = secret.of((&name, value.hash));
+                let found = find(key);
                 unseen_bytes += if found.is_none() { value.range.len() } else { 0 };
                 fields.push((index, key, found));
             }
@@ -102,8 +98,8 @@ pub struct Lookup {
     outline: Outline,
     reader: Reader,
     items: Vec<Option<Entry>>,
-    /// Each field's index, its key if it is counted, and its entry.
-    fields: Vec<(usize, Option<Fingerprint>, Option<Entry>)>,
+    /// Each counted field's index, key and entry.
+    fields: Vec<(usize, Fingerprint, Option<Entry>)>,
     /// How much is left to parse and tokenize.
     pub unseen_bytes: usize,
 }
@@ -114,16 +110,15 @@ impl Lookup {
         let mut fields = Vec::new();
         for (index, key, found) in self.fields {
             let Some((name, value)) = outline.layout.fields.get(index) else { continue };
-            match (key, found) {
-                (_, Some(Entry::Field(cost))) => fields.push(cost),
-                (Some(key), _) => {
+            fields.push(match found {
+                Some(Entry::Field(cost)) => cost,
+                _ => {
                     let name = split::field_name(&outline.body, name).unwrap_or_default();
                     let cost = Arc::new(reader.counter.field(&name, &json::parse(outline.raw(value))?));
                     reader.remember(key, Entry::Field(cost.clone()));
-                    fields.push(cost);
+                    cost
                 }
-                (None, _) => json::check_limits(outline.raw(value))?,
-            }
+            });
         }
 
         let spans = std::mem::take(&mut outline.layout.items);

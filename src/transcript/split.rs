@@ -5,15 +5,15 @@
 //! Only a value that fails the guess is scanned as JSON.
 
 use std::{
+    hash::BuildHasher,
     ops::Range,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use foldhash::{HashSet, HashSetExt};
-use serde::de::IgnoredAny;
+use foldhash::{HashSet, HashSetExt, fast::RandomState};
 
 use super::{Fingerprint, fingerprint::BytesKey};
-use crate::api::json::Unreadable;
+use crate::api::json::{self, Unreadable};
 
 /// Above Anthropic's 100,000 messages, since a client's history outgrows what we send on.
 pub const MAX_ITEMS: usize = 250_000;
@@ -45,11 +45,16 @@ pub struct Guesses {
     /// Each holds a length, and 32 bits of the hash of the JSON value that had it.
     slots: Box<[AtomicU64]>,
     key: BytesKey,
+    openings: RandomState,
 }
 
 impl Default for Guesses {
     fn default() -> Self {
-        Self { slots: (0..GUESS_SLOTS).map(|_| AtomicU64::new(0)).collect(), key: BytesKey::default() }
+        Self {
+            slots: (0..GUESS_SLOTS).map(|_| AtomicU64::new(0)).collect(),
+            key: BytesKey::default(),
+            openings: RandomState::default(),
+        }
     }
 }
 
@@ -61,9 +66,11 @@ pub fn split(
 ) -> Result<Layout, Unreadable> {
     let mut cursor = Cursor { body, at: 0, scope, guesses, spare: body.len() };
     let mut layout = Layout::default();
-    cursor.expect(b'{')?;
+    if !cursor.eat(b'{') {
+        return Err(cursor.scan(json::outer_length).err().unwrap_or(Unreadable::Malformed));
+    }
     loop {
-        let name = cursor.scan()?;
+        let name = cursor.scan(json::outer_length)?;
         cursor.expect(b':')?;
         let is_history = field_name(body, &name).ok_or(Unreadable::Malformed)? == history;
         let value = if is_history && cursor.peek() == Some(b'[') {
@@ -71,7 +78,7 @@ pub fn split(
             layout.items = cursor.items()?;
             Span { range: start..cursor.at, hash: Fingerprint::default() }
         } else {
-            let value = cursor.value(None)?;
+            let value = cursor.value(None, field_length)?;
             if is_history {
                 layout.items = vec![value.clone()];
             }
@@ -102,6 +109,13 @@ pub fn field_name<'a>(body: &'a [u8], quoted: &Range<usize>) -> Option<std::borr
         [b'"', name @ .., b'"'] if !name.contains(&b'\\') => str::from_utf8(name).ok().map(Into::into),
         escaped => serde_json::from_slice::<String>(escaped).ok().map(Into::into),
     }
+}
+
+type Measure = fn(&[u8]) -> Result<usize, Unreadable>;
+
+/// An item is parsed unless it has been before, but some fields never are.
+fn field_length(raw: &[u8]) -> Result<usize, Unreadable> {
+    json::outer_length(raw).and_then(|_| json::length(raw))
 }
 
 struct Cursor<'a> {
@@ -153,29 +167,34 @@ impl<'a> Cursor<'a> {
             let lead = run_start.checked_sub(1).and_then(|before| items.get(before));
             // Repeated items, such as a bare "ok", have many successors; their place tells them apart.
             let after = lead.map(|lead| lead.hash.short() ^ items.len() as u64);
-            items.push(self.value(after)?);
+            items.push(self.value(after, json::outer_length)?);
         }
         Ok(items)
     }
 
-    fn scan(&mut self) -> Result<Range<usize>, Unreadable> {
+    fn scan(&mut self, measure: Measure) -> Result<Range<usize>, Unreadable> {
         self.peek();
-        let mut values = serde_json::Deserializer::from_slice(self.rest()).into_iter::<IgnoredAny>();
-        values.next().and_then(Result::ok).ok_or(Unreadable::Malformed)?;
-        Ok(self.advance(values.byte_offset()))
+        Ok(self.advance(measure(self.rest())?))
     }
 
-    fn value(&mut self, after: Option<u64>) -> Result<Span, Unreadable> {
+    fn hashed(&self, range: Range<usize>) -> Span {
+        Span { hash: self.guesses.key.of(self.body.get(range.clone()).unwrap_or_default()), range }
+    }
+
+    fn value(&mut self, after: Option<u64>, measure: Measure) -> Result<Span, Unreadable> {
         // A number is the only value that another can begin with, and is quick to scan.
-        let guessable = matches!(self.peek(), Some(b'{' | b'[' | b'"'));
+        let is_scalar = !matches!(self.peek(), Some(b'{' | b'[' | b'"'));
         let rest = self.rest();
-        let key =
-            after.unwrap_or_else(|| self.guesses.key.of(rest.get(..OPENING_BYTES).unwrap_or(rest)).short());
-        let slot =
-            self.guesses.slots.get((key ^ self.scope.short()) as usize % GUESS_SLOTS).filter(|_| guessable);
+        let opening = rest.get(..OPENING_BYTES).unwrap_or(rest);
+        // A short value's opening runs into what follows it, which may never come again.
+        if is_scalar || (after.is_none() && json::outer_length(opening).is_ok()) {
+            return self.scan(measure).map(|range| self.hashed(range));
+        }
+        let key = after.unwrap_or_else(|| self.guesses.openings.hash_one(opening));
+        let slot = &self.guesses.slots[(key ^ self.scope.short()) as usize % GUESS_SLOTS];
         let entry = |length: usize, hash: Fingerprint| (length as u64) << 32 | hash.short() >> 32;
 
-        let guess = slot.map_or(0, |slot| slot.load(Relaxed));
+        let guess = slot.load(Relaxed);
         let length = (guess >> 32) as usize;
         if let Some(bytes @ [.., b'}' | b']' | b'"']) = rest.get(..length).filter(|_| length <= self.spare) {
             let hash = self.guesses.key.of(bytes);
@@ -184,12 +203,9 @@ impl<'a> Cursor<'a> {
             }
             self.spare -= length;
         }
-        let range = self.scan()?;
-        let hash = self.guesses.key.of(self.body.get(range.clone()).unwrap_or_default());
-        if let Some(slot) = slot {
-            slot.store(entry(range.len(), hash), Relaxed);
-        }
-        Ok(Span { range, hash })
+        let span = self.scan(measure).map(|range| self.hashed(range))?;
+        slot.store(entry(span.range.len(), span.hash), Relaxed);
+        Ok(span)
     }
 }
 

@@ -141,7 +141,7 @@ fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strateg
             Verdict::Wait { cut, .. } => {
                 assert!(case.summary.replace(Arc::new(case.ladder.summary(cut, NOTES))).is_none())
             }
-            Verdict::Signal(_) | Verdict::Refuse { .. } => return None,
+            Verdict::Deny(_) => return None,
         }
     }
 }

@@ -46,7 +46,7 @@ impl From<Conversation> for Row {
             id: status.id.to_string(),
             api: <&str>::from(status.api).to_owned(),
             client: status.client,
-            model: status.model,
+            model: status.model.to_string(),
             input_tokens: status.tokens,
             limit: status.limit,
             requests: status.requests,

@@ -158,7 +158,7 @@ impl Run {
 
         control.summary_ended(
             result.as_ref().map(|(written, _)| *written).map_err(|cause| *cause),
-            &job.call.config.breaker,
+            &job.call.config().breaker,
             now,
         );
         let outcome = result.as_ref().map(drop).map_err(|cause| *cause);

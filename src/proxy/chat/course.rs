@@ -12,7 +12,8 @@ use crate::{
     count::{Estimate, anchor::Calibration},
     models::{Output, Window},
     policy::{
-        BreakerState, Case, Cause, Control, Decision, Lessons, Limit, LimitSource, Mode, Time, Verdict,
+        BreakerState, Case, Cause, Control, Decision, Denial, Lessons, Limit, LimitSource, Mode, Time,
+        Verdict,
     },
     proxy::work::work,
     state::Lineage,
@@ -99,7 +100,7 @@ impl Course {
             transcript: &job.transcript,
             budget: Budget::new(window, job.options.output_cap, job.compaction.threshold),
             calibration: Calibration { anchor, cautious: self.discovered.ollama },
-            binds_thinking: job.binds_thinking,
+            binds_thinking: job.model.binds_thinking,
         }
     }
 
@@ -114,7 +115,7 @@ impl Course {
             limit: self.limit_or_none(now),
             mode: job.mode,
             compaction: &job.compaction,
-            breaker: &job.call.config.breaker,
+            breaker: &job.call.config().breaker,
             current,
             summary: lineage.summary.clone(),
             control: lineage.control.in_turn(turn),
@@ -170,7 +171,7 @@ impl Course {
             match plan.decision.verdict {
                 Verdict::Wait { base, cut } => Box::pin(self.wait(base, cut)).await,
                 // Ollama's window changes with a restart, which is just what our guidance asks for.
-                Verdict::Refuse { .. } if !std::mem::replace(&mut rechecked, true) => {
+                Verdict::Deny(Denial::Refuse { .. }) if !std::mem::replace(&mut rechecked, true) => {
                     let asked = Instant::now();
                     self.discovered = Box::pin(self.job.app.chat.discovery.find(&self.job, true)).await;
                     self.asking += asked.elapsed();
@@ -224,6 +225,14 @@ const NO_LIMIT: Limit = Limit {
 };
 
 impl Plan {
+    /// For a plan that forwards nothing.
+    pub fn denial(&self) -> Denial {
+        match self.decision.verdict {
+            Verdict::Deny(denial) => denial,
+            _ => Denial::Refuse { reason: Reason::TooLong, is_final: false },
+        }
+    }
+
     fn of(case: &Case) -> Self {
         Self::with(case, case.decide())
     }

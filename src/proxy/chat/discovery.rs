@@ -11,7 +11,7 @@ use quick_cache::sync::Cache;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
-use super::{job::Job, side_call};
+use super::{job::Job, profile::is_cloud, side_call};
 use crate::{
     api::{Api, Platform},
     config::ollama_limit,
@@ -69,17 +69,14 @@ impl Default for Discovery {
 impl Discovery {
     /// `again` asks the server anew, whatever is cached.
     pub async fn find(&self, job: &Job, again: bool) -> Discovered {
-        let (call, api) = (&job.call, job.call.endpoint.api);
-        let is_ollama = (api == Api::Ollama || call.upstream.url.authority.port_u16() == Some(11434))
-            && !is_cloud(&job.model);
-        let destination = job.destination();
-        if let limit @ Some(_) = destination.configured_limit(&job.model, job.options.window) {
-            return Discovered { limit, ollama: is_ollama };
+        let (model, api) = (&job.model, job.call.endpoint.api);
+        if let limit @ Some(_) = model.limits.configured(job.options.window) {
+            return Discovered { limit, ollama: model.is_ollama };
         }
-        let listed = destination.catalogue(&job.model);
+        let listed = model.limits.listed;
         let mut found = self.survey(job, again, listed.is_some()).await;
-        found.ollama |= is_ollama;
-        let fallback = destination.default_limit(&job.model, job.options.window, found.ollama);
+        found.ollama |= model.is_ollama;
+        let fallback = model.limits.fallback(job.options.window, found.ollama);
         // A maker's own listing does not say how the model treats output.
         if let Some((limit, known)) = found
             .limit
@@ -93,15 +90,8 @@ impl Discovery {
     }
 
     async fn survey(&self, job: &Job, again: bool, in_catalogue: bool) -> Discovered {
-        let (call, secret) = (&job.call, job.transcript.reader.secret);
-        let url = &call.upstream.url;
-        let key = secret.of((
-            url.authority.as_str(),
-            &url.path,
-            call.endpoint.api as u8,
-            &job.model,
-            job.options.window,
-        ));
+        let (call, key) =
+            (&job.call, job.transcript.reader.secret.of((job.model.server, job.options.window)));
         let stale = || Slot {
             found: Discovered::default(),
             started: Instant::now(),
@@ -127,7 +117,7 @@ impl Discovery {
             if is_ours {
                 let survey = Survey {
                     call: call.clone(),
-                    model: job.model.clone(),
+                    model: job.model.name.clone(),
                     asked: job.options.window,
                     sender: sender.clone(),
                 };
@@ -160,7 +150,7 @@ impl Discovery {
 
 struct Survey {
     call: Call,
-    model: String,
+    model: Arc<str>,
     /// The request's own `num_ctx`.
     asked: Option<u64>,
     sender: watch::Sender<Slot>,
@@ -250,9 +240,4 @@ impl Survey {
             side_call::fetch(&self.call, request, timeout).await.filter(|(status, _)| status.is_success())?;
         crate::proxy::work::work(body.len() > 1 << 16, move || crate::api::json::parse(&body).ok()).await
     }
-}
-
-/// Ollama passes these on to its own service, which has its own windows and reports overflow.
-fn is_cloud(model: &str) -> bool {
-    model.ends_with("-cloud") || model.ends_with(":cloud")
 }

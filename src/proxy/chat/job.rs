@@ -3,16 +3,14 @@
 use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderName, Request, Response, header::AUTHORIZATION};
 use http_body_util::BodyExt;
 use serde_json::value::RawValue;
 
+use super::profile::Profile;
 use crate::{
     api::{Api, Options, Purpose, Reason, Refusal, json::Unreadable},
     clients::{self, Client, Signal},
-    config::Destination,
-    count::Counter,
-    models,
     policy::{Compaction, Mode},
     proxy::{App, Body, Call, respond, upload::Upload, work::work},
     state::Keys,
@@ -25,7 +23,13 @@ const INLINE_SPLIT: usize = 1 << 20;
 const INLINE_COUNT: usize = 128 << 10;
 /// Longer than any model's name or ARN. Only this much is ever logged or stored.
 const MAX_MODEL_NAME: usize = 256;
-const CREDENTIALS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+static CREDENTIALS: [HeaderName; 4] = [
+    AUTHORIZATION,
+    HeaderName::from_static("x-api-key"),
+    HeaderName::from_static("api-key"),
+    HeaderName::from_static("x-goog-api-key"),
+];
+const MODE: HeaderName = HeaderName::from_static("x-plimsoll-mode");
 /// They describe the body as the client sent it.
 pub const BODY_HEADERS: [&str; 5] =
     ["content-encoding", "content-md5", "content-digest", "digest", "x-amz-content-sha256"];
@@ -36,7 +40,7 @@ pub struct Job {
     pub app: Arc<App>,
     pub call: Call,
     pub transcript: Transcript,
-    pub model: String,
+    pub model: Arc<Profile>,
     pub options: Options,
     pub mode: Mode,
     pub compaction: Compaction,
@@ -44,7 +48,6 @@ pub struct Job {
     pub signal: Option<Signal>,
     pub own_compaction: bool,
     pub subscription: bool,
-    pub binds_thinking: bool,
     /// No part of its prompt is held by the provider.
     pub rewritable: bool,
     pub tenant: Fingerprint,
@@ -68,7 +71,7 @@ impl Job {
     pub async fn read(app: Arc<App>, call: Call, mut upload: Upload) -> Result<Arc<Self>, Response<Body>> {
         let (started, api, secret) = (Instant::now(), call.endpoint.api, app.state.secret());
         let tenant = secret.of(credential(&call));
-        let client_rule = call.config.client(&call.headers);
+        let client_rule = call.config().client(&call.headers);
         let client =
             client_rule.and_then(|rule| rule.like).unwrap_or_else(|| Client::recognise(&call.headers));
         let inner = unwrap_count_call(&call, &upload.decoded);
@@ -81,9 +84,8 @@ impl Job {
                 work(is_large, move || split(api, body, scope, named)).await?;
             upload.make_room_for(outline.weight()).await;
             model.truncate(model.floor_char_boundary(MAX_MODEL_NAME));
-            let tokenizer = call.config.model(&model).and_then(|rule| rule.tokenizer.as_ref());
-            let counter =
-                Counter::on(call.endpoint.platform, api, &model, tokenizer.map(|name| &name.tokenizer));
+            let model = call.snapshot.profiles.get(&call, &model, secret);
+            let counter = model.counter.clone();
             let is_loaded = counter.is_loaded();
             let lookup = outline.look_up(counter, client.quirks().rewrites_results);
             let transcript =
@@ -107,13 +109,10 @@ impl Job {
         };
 
         let (mut mode, compaction) =
-            call.config.settings(&call.upstream.overrides, call.config.model(&model), client_rule);
+            call.config().settings(&call.upstream.overrides, model.rule.as_ref(), client_rule);
         // A client may opt out of compaction, but not out of the limit.
         if mode.rewrites()
-            && call
-                .headers
-                .get("x-plimsoll-mode")
-                .is_some_and(|asked| asked.as_bytes().eq_ignore_ascii_case(b"reject"))
+            && call.headers.get(MODE).is_some_and(|asked| asked.as_bytes().eq_ignore_ascii_case(b"reject"))
         {
             mode = Mode::Reject;
         }
@@ -122,7 +121,7 @@ impl Job {
         let own_compaction = quirks.is_own_compaction(&call.headers, &transcript);
         let session = quirks.session(&call.headers);
         let keys = Keys {
-            route: route(secret, tenant, &call, &model),
+            route: route(secret, tenant, &call, &model.name),
             session: secret.of((tenant, client as u8, session)),
             has_session: session.iter().any(Option::is_some),
             signalable: signal.is_some() && call.endpoint.purpose == Purpose::Generate,
@@ -133,7 +132,6 @@ impl Job {
             app,
             call,
             transcript,
-            binds_thinking: models::binds_thinking(&model),
             model,
             options,
             mode,
@@ -168,23 +166,8 @@ impl Job {
         request
     }
 
-    pub fn destination(&self) -> Destination<'_> {
-        Destination {
-            config: &self.call.config,
-            endpoint: &self.call.endpoint,
-            host: self.call.upstream.host(),
-        }
-    }
-
     pub fn route(&self, model: &str) -> Fingerprint {
         route(self.transcript.reader.secret, self.tenant, &self.call, model)
-    }
-
-    /// `accepted` says that the upstream took the name, which a typing error never earns.
-    pub fn model_label(&self, accepted: bool) -> Arc<str> {
-        let in_catalogue = self.destination().catalogue(&self.model).is_some();
-        let earned = accepted || in_catalogue || self.call.config.model(&self.model).is_some();
-        self.app.metrics.models.label(&self.model, in_catalogue, earned)
     }
 
     /// Side requests leave no trace: they must not be taken for the conversation's next step.
@@ -213,19 +196,19 @@ fn route(secret: Secret, tenant: Fingerprint, call: &Call, model: &str) -> Finge
 
 /// What tells this tenant from others.
 fn credential(call: &Call) -> [Option<&[u8]>; 6] {
-    let header = |name: &str| call.headers.get(name).map(|value| value.as_bytes());
+    let header = |name: &HeaderName| call.headers.get(name).map(|value| value.as_bytes());
     let named = call
-        .config
+        .config()
         .tenant_header
         .as_ref()
-        .and_then(|name| header(name.0.as_str()))
+        .and_then(|name| header(&name.0))
         .filter(|value| !value.is_empty());
-    if call.config.single_tenant || named.is_some() {
-        return [named.filter(|_| !call.config.single_tenant), None, None, None, None, None];
+    if call.config().single_tenant || named.is_some() {
+        return [named.filter(|_| !call.config().single_tenant), None, None, None, None, None];
     }
     let in_query =
         call.target.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("key=")));
-    let [bearer, anthropic, azure, google] = CREDENTIALS.map(header);
+    let [bearer, anthropic, azure, google] = CREDENTIALS.each_ref().map(header);
     [None, bearer, anthropic, azure, google, in_query.map(str::as_bytes)]
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::{course::Course, now, outgoing::Outgoing};
+use super::{course::Course, now, outgoing::Outgoing, profile::Profile};
 use crate::{
     api::{Api, Usage, failure::Failure},
     policy::{Lessons, Sent},
@@ -19,7 +19,8 @@ const MIN_COMPARED: u64 = 200;
 pub struct Learner {
     app: Arc<App>,
     pub api: Api,
-    model: Arc<str>,
+    model: Arc<Profile>,
+    accepted: bool,
     /// Where the request is remembered, if it is.
     whole: Option<Fingerprint>,
     route: Fingerprint,
@@ -40,7 +41,8 @@ impl Learner {
         Self {
             app: job.app.clone(),
             api: job.call.endpoint.api,
-            model: job.model_label(status.is_success()),
+            model: job.model.clone(),
+            accepted: status.is_success(),
             whole: job.transcript.whole().filter(|_| job.is_remembered()),
             route: job.keys.route,
             seen,
@@ -63,6 +65,10 @@ impl Learner {
 
     pub fn lessons(&self) -> Lessons {
         self.seen.lessons
+    }
+
+    pub fn has_usage(&self) -> bool {
+        self.usage.input.is_some()
     }
 
     /// Usage is stored before the client sees the event, so that its next request finds it.
@@ -106,8 +112,9 @@ impl Drop for Learner {
             tracing::warn!(%conversation, kind, outcome, tokens = self.predicted, "the provider refused a request");
         }
         let Some(input) = self.usage.input else { return };
-        metrics.input_tokens.with_label_values(&[&*self.model]).inc_by(input);
-        metrics.cached_tokens.with_label_values(&[&*self.model]).inc_by(self.usage.cached);
+        let model = self.model.label(&metrics.models, self.accepted);
+        metrics.input_tokens.with_label_values(&[model]).inc_by(input);
+        metrics.cached_tokens.with_label_values(&[model]).inc_by(self.usage.cached);
         if self.is_size && input >= MIN_COMPARED {
             let basis = if self.before.anchor.is_some() { "anchored" } else { "offline" };
             metrics

@@ -8,7 +8,9 @@ mod doubt;
 mod job;
 mod learner;
 mod outgoing;
+mod profile;
 mod rate;
+mod report;
 mod services;
 mod side_call;
 mod signal;
@@ -20,13 +22,14 @@ use std::{sync::Arc, time::Instant};
 use http::Response;
 use http_body_util::BodyExt;
 
+pub use profile::Profiles;
 pub use services::{Services, now, render_metrics, upkeep};
 
 use self::{course::Course, job::Job, learner::Learner, outgoing::Outgoing, watch::Watched};
 use super::{App, Body, Call, respond, upload::Upload, upstream::UpstreamError};
 use crate::{
     api::{Api, Purpose, Reason, failure::Failure},
-    policy::{Mode, Verdict},
+    policy::{Denial, Mode},
 };
 
 pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body> {
@@ -36,7 +39,8 @@ pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body>
     };
     let mut course = Course::begin(job.clone()).await;
     if job.call.endpoint.purpose == Purpose::Count {
-        return job::relay(&job.app, &job.call, job.request(course.reapplied().await)).await;
+        let request = job.request(course.reapplied().await);
+        return Box::pin(job::relay(&job.app, &job.call, request)).await;
     }
 
     // The provider's errors so far, the latest with its response. Each kind earns one retry.
@@ -47,19 +51,19 @@ pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body>
         let outgoing = match course.outgoing(&plan) {
             Ok(outgoing) => outgoing,
             // The provider has said it better, unless its wording would send the client into a loop.
-            Err(Verdict::Refuse { reason: Reason::TooLong, is_final: false })
+            Err(Denial::Refuse { reason: Reason::TooLong, is_final: false })
                 if let Some((response, sent)) = last =>
             {
                 return course.relay(response, &sent);
             }
-            Err(verdict) => return course.turn_away(&plan, &verdict).await,
+            Err(denial) => return Box::pin(course.turn_away(&plan, denial)).await,
         };
         match last.take() {
             Some((response, sent)) if failed.len() > 2 || sent.is_same(&outgoing) || is_repeat(&failed) => {
                 // Relayed, an overflow would make the client compact, and no cap would count that.
                 if job.compacts_when_refused() && matches!(failed.last(), Some(Failure::Overflow(_))) {
                     let plan = course.refusal_plan(&plan.current);
-                    return course.turn_away(&plan, &plan.decision.verdict).await;
+                    return Box::pin(course.turn_away(&plan, plan.denial())).await;
                 }
                 return course.relay(response, &sent);
             }
@@ -79,7 +83,7 @@ pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body>
         };
         let failure = response.body().failure().filter(|_| job.mode != Mode::Observe);
         match failure {
-            Some((failure, lessons)) if course.recover(failure, lessons).await => {
+            Some((failure, lessons)) if Box::pin(course.recover(failure, lessons)).await => {
                 failed.push(failure);
                 last = Some((response, outgoing));
             }
@@ -99,12 +103,14 @@ async fn send(course: &Course, outgoing: &Outgoing) -> Result<Response<Watched>,
     let sent = upstream.send(job.request(outgoing.body(job))).await;
     let refuse = |error: UpstreamError| respond::refuse(&job.app, api, &error.into());
     let (head, body) = sent.map_err(refuse)?.into_parts();
-    answer::note_response(job, head.status, started);
+    report::note_response(job, head.status, started);
     // Responses reports an overflow inside a stream that has begun with status 200.
     let can_compact = job.mode.rewrites() && job.rewritable && job.transcript.answered_since(0);
     let may_retry = api == Api::Responses && (can_compact || job.compacts_when_refused());
     let mut watched = Watched::new(&head, body, Learner::new(course, outgoing, head.status), may_retry);
-    Box::pin(watched.hold()).await.map_err(refuse)?;
+    if watched.is_holding() {
+        Box::pin(watched.hold()).await.map_err(refuse)?;
+    }
     Ok(Response::from_parts(head, watched))
 }
 

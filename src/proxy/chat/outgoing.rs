@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::Reason,
     compact::{Checkpoint, Draft},
-    policy::{Mode, Verdict},
+    policy::{Denial, Mode, Verdict},
     state::{Record, Writes},
     transcript::{Fingerprint, Position},
 };
@@ -39,10 +39,10 @@ impl Outgoing {
 }
 
 impl Course {
-    /// What the plan sends, or the verdict that turns the request away.
-    pub fn outgoing(&self, plan: &Plan) -> Result<Outgoing, Verdict> {
+    /// What the plan sends, or why it sends nothing.
+    pub fn outgoing(&self, plan: &Plan) -> Result<Outgoing, Denial> {
         let Verdict::Forward { draft, steps, .. } = &plan.decision.verdict else {
-            return Err(plan.decision.verdict.clone());
+            return Err(plan.denial());
         };
         let (job, limit) = (&self.job, self.limit_or_none(now()));
         let requested = job.options.output_cap;
@@ -50,7 +50,7 @@ impl Course {
             && requested.is_some_and(|requested| limit.rules_out_output(draft.count, requested))
         {
             let would_loop = job.compacts_when_refused() && !job.client.quirks().lowers_output_cap;
-            return Err(Verdict::Refuse { reason: Reason::TooLong, is_final: would_loop });
+            return Err(Denial::Refuse { reason: Reason::TooLong, is_final: would_loop });
         }
         let lowered_cap =
             limit.lowered_output(draft.count, requested).filter(|_| job.mode.rewrites() && job.rewritable);

@@ -30,7 +30,7 @@ pub struct Limited {
 
 impl Rates {
     pub fn check(&self, job: &Job, tokens: u64) -> Result<(), Limited> {
-        if job.call.config.rate_limit == RateLimit::default() {
+        if job.call.config().rate_limit == RateLimit::default() {
             return Ok(());
         }
         // The quotas in force, not the request's own: those of a request from before a reload would

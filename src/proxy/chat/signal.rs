@@ -57,7 +57,7 @@ impl Course {
             control = control.continued_as(self.lineage.turn(transcript).1);
             place = transcript.whole().unwrap_or(key);
             // The client keeps the thinking in its last rounds, which was signed over the old history.
-            if job.binds_thinking && job.mode.rewrites() {
+            if job.model.binds_thinking && job.mode.rewrites() {
                 self.strip_thinking().await;
                 // Its next compaction request leaves out the newest rounds, so it need not extend this one.
                 let stripped = Arc::new(Checkpoint::default().stripping_before(transcript.end()));
@@ -70,7 +70,7 @@ impl Course {
         if handover.signalled {
             let still_over = Case::is_over(&self.ladder(now), &self.current().await, true);
             let before = control.breaker;
-            control.signal_ended(still_over, &job.call.config.breaker, now);
+            control.signal_ended(still_over, &job.call.config().breaker, now);
             let outcome = if still_over { Err(Cause::ClientStayedOver) } else { Ok(()) };
             attempt::note_end(self, "signal", outcome, [before, control.breaker]);
         }

@@ -12,7 +12,7 @@ use crate::{
     },
     compact::{Briefing, Draft},
     models::{Output, Window},
-    policy::{Cause, Learned, Limit, LimitSource},
+    policy::{Cause, Learned, Limit},
     proxy::work::work,
     state::{Keys, Lineage, Record},
     transcript::{Fingerprint, Position},
@@ -63,23 +63,24 @@ pub async fn write_notes(course: &Course, base: &Draft, cut: Position) -> Result
 impl<'a> Summariser<'a> {
     async fn new(course: &'a Course) -> Self {
         let (job, now) = (&course.job, now());
-        let model = job.compaction.model.as_deref().unwrap_or(&job.model);
-        let (catalogue, route) = (job.destination().catalogue(model), job.route(model));
+        let model = job.compaction.model.as_deref().unwrap_or(&job.model.name);
+        let (limits, route) = (job.call.known_limits(model), job.route(model));
         let mut limit = course.limit_or_none(now);
         let mut accepted = job.options.output_cap;
-        if model != job.model {
+        if model != &*job.model.name {
             let keys = Keys { route, signalable: false, ..job.keys };
             let stated =
                 Lineage::new(job.app.state.recall(&[], keys, now).await, &job.transcript, keys).stated;
-            let listed = || catalogue.map(|known| Limit::new(known.window, LimitSource::Catalogue));
             let known = stated
                 .and_then(|stated| stated.trusted(now))
-                .or_else(|| job.destination().configured_limit(model, None))
-                .or_else(listed);
+                .or_else(|| limits.configured(None))
+                .or_else(|| limits.fallback(None, false));
             (limit, accepted) = (known.unwrap_or(limit), None);
         }
-        let allowed =
-            catalogue.and_then(|known| known.max_output).unwrap_or(accepted.unwrap_or(0).max(SAFE_OUTPUT));
+        let allowed = limits
+            .listed
+            .and_then(|known| known.max_output)
+            .unwrap_or(accepted.unwrap_or(0).max(SAFE_OUTPUT));
         Self { course, model, route, limit, output_cap: allowed.min(MAX_OUTPUT).min(limit.window.tokens / 4) }
     }
 

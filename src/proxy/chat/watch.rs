@@ -56,6 +56,8 @@ struct Observer {
     holding: bool,
     /// The error came before any output, so nothing has been billed.
     refused: bool,
+    /// The latest event of this chunk that may revise the usage.
+    revision: Vec<u8>,
 }
 
 /// Undoes a response's compression and framing.
@@ -105,18 +107,25 @@ impl Watched {
         };
         let reader =
             framing.filter(|_| status == 200 || holding).and_then(|framing| EventReader::new(head, framing));
-        let observer = Observer { learner, status, holding: holding && reader.is_some(), refused: false };
+        let observer = Observer {
+            learner,
+            status,
+            holding: holding && reader.is_some(),
+            refused: false,
+            revision: Vec::new(),
+        };
         let mut watched = Self { body, held: VecDeque::new(), reader, observer, ended: false };
         watched.narrow();
         watched
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.observer.holding
+    }
+
     /// Reads on until it is clear whether the provider has refused the request. If the response breaks
     /// off before that, the client has seen nothing and can still be told so.
     pub async fn hold(&mut self) -> Result<(), UpstreamError> {
-        if !self.observer.holding {
-            return Ok(());
-        }
         let read = async {
             let mut size = 0;
             while self.observer.holding && !self.ended && size < MAX_HELD_BYTES {
@@ -164,6 +173,7 @@ impl Watched {
             // What broke off is no event: an error's last number may be cut short.
             .filter(|_| !matches!(frame, Some(Err(_))))
             .and_then(|reader| reader.push(chunk, self.ended, &mut |event| self.observer.read(event)));
+        self.observer.end_chunk();
         if read.is_none() || self.ended {
             (self.reader, self.observer.holding) = (None, false);
         }
@@ -183,7 +193,16 @@ impl Observer {
                 self.refused |= is_first;
                 self.learner.failed(failure);
             }
+            // Some providers repeat the usage in every event, and of a burst only the last matters.
+            None if self.learner.has_usage() => event.clone_into(&mut self.revision),
             None => self.learner.read_usage(event),
+        }
+    }
+
+    fn end_chunk(&mut self) {
+        if !self.revision.is_empty() {
+            self.learner.read_usage(&self.revision);
+            self.revision.clear();
         }
     }
 }
