@@ -10,7 +10,7 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use super::tree::Tree;
+use super::tree;
 
 /// A tree costs about 100 bytes a value, so this keeps one item's tree near 100 MB.
 pub const MAX_VALUES: usize = 1_000_000;
@@ -38,11 +38,11 @@ pub fn parse(raw: &[u8]) -> Result<Value, Unreadable> {
     if raw.len() / 2 > MAX_VALUES / CONTAINER {
         outer_length(raw.trim_ascii_start())?;
     }
-    let tree = serde_json::from_slice(raw).or_else(|_| {
-        outer_length(raw.trim_ascii_start())?;
-        serde_json::from_slice(&mend_surrogates(raw)).map_err(|_| Unreadable::Malformed)
-    });
-    tree.map(|Tree(value)| value)
+    if let Some(tree) = tree::build(raw, MAX_DEPTH) {
+        return Ok(tree);
+    }
+    outer_length(raw.trim_ascii_start())?;
+    tree::build(&mend_surrogates(raw), MAX_DEPTH).ok_or(Unreadable::Malformed)
 }
 
 /// [`parse`] for a struct's field, as its `deserialize_with`.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use dashmap::DashMap;
+use smallvec::SmallVec;
 use strum::EnumCount;
 
 use super::record::{Kind, Record};
@@ -57,7 +58,7 @@ impl Found {
 
 #[derive(Default)]
 struct Node {
-    records: Vec<Stored>,
+    records: SmallVec<[Stored; 1]>,
     used: AtomicU64,
 }
 
@@ -127,7 +128,6 @@ impl Memory {
         let before = if node.records.is_empty() { 0 } else { node.weight() };
         let old = node.records.iter().position(|stored| stored.kind() == kind);
         let new = change(old.map(|index| node.records.swap_remove(index)));
-        node.records.reserve_exact(1);
         node.records.push(new);
         node.used.fetch_max(now.0, Relaxed);
         self.bytes.fetch_add(node.weight(), Relaxed);
