@@ -27,7 +27,7 @@ impl Edit {
     pub fn stub(result: &ToolResult) -> String {
         let is_media = |part: &&Part| matches!(part, Part::Media(_));
         let texts: Vec<_> = result.content.iter().filter(|part| !is_media(part)).map(text::of_part).collect();
-        let lines: usize = texts.iter().map(|text| text.lines().count()).sum();
+        let lines: usize = texts.iter().map(|text| text::lines(text)).sum();
         let bytes: usize = texts.iter().map(|text| text.len()).sum();
         let media = match result.content.iter().filter(is_media).count() {
             0 => String::new(),

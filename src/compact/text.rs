@@ -22,6 +22,12 @@ pub fn opening(text: &str, count: usize) -> &str {
     text.split_at(text.char_indices().nth(count).map_or(text.len(), |(at, _)| at)).0
 }
 
+/// As many as `str::lines` gives, several times as fast.
+pub fn lines(text: &str) -> usize {
+    let ended = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    ended + usize::from(!text.is_empty() && !text.ends_with('\n'))
+}
+
 /// Without an opening bracket, text can neither close its block nor start another.
 pub fn escape(text: &str) -> String {
     text.replace('<', "&lt;")
@@ -59,6 +65,11 @@ mod tests {
     fn a_cut_keeps_both_ends_and_says_how_much_went() {
         let text = "語".repeat(100);
         assert_eq!(cut_middle(&text, 10), "語語\n[... 96 characters removed by Plimsoll ...]\n語語");
+    }
+
+    #[test]
+    fn a_last_line_counts_with_or_without_its_end() {
+        assert_eq!(["", "a", "a\n", "a\r\n\nb"].map(lines), [0, 1, 1, 3]);
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! What is remembered of an item, so that it need never be parsed again.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    sync::OnceLock,
+};
 
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Fingerprint, Reader};
+use super::{Fingerprint, Reader, Secret};
 use crate::{
     api::{Message, Part, Role, Source},
     count::ItemCost,
@@ -28,6 +31,17 @@ pub struct Block {
     pub part: usize,
     /// The same for the same content, however the client serialised or marked it.
     pub identity: Fingerprint,
+    /// The prefix that it first followed, and the one that it ended.
+    first_link: OnceLock<[Fingerprint; 2]>,
+}
+
+impl Block {
+    /// The fingerprint of the prefix that it ends. Each request chains the same blocks again.
+    pub(super) fn link(&self, before: Fingerprint, secret: Secret) -> Fingerprint {
+        let link = || secret.of((before, self.identity));
+        let [followed, ended] = *self.first_link.get_or_init(|| [before, link()]);
+        if followed == before { ended } else { link() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +70,12 @@ impl Digest {
         // An empty message still needs a place in the history.
         if blocks.is_empty() && !has_thinking {
             let identity = reader.secret.of_content(Unmarked(json));
-            blocks.push(Block { kind: Kind::Attachment, part: message.parts.len(), identity });
+            blocks.push(Block {
+                kind: Kind::Attachment,
+                part: message.parts.len(),
+                identity,
+                first_link: OnceLock::new(),
+            });
         }
         Self { role: message.role, blocks, has_thinking, cost: reader.counter.item(json, &message) }
     }
@@ -93,7 +112,7 @@ fn block(message: &Message, index: usize, reader: &Reader) -> Option<Block> {
             )
         }
     };
-    Some(Block { kind, part: index, identity })
+    Some(Block { kind, part: index, identity, first_link: OnceLock::new() })
 }
 
 struct Content<'a>(&'a Part<'a>);

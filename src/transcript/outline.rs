@@ -136,7 +136,7 @@ impl Lookup {
                 head += 1;
             } else {
                 chain.extend(digest.blocks.iter().map(|block| {
-                    link = reader.secret.of((link, block.identity));
+                    link = block.link(link, reader.secret);
                     link
                 }));
             }

@@ -2,7 +2,9 @@
 //!
 //! A tokenizer first splits text into pieces with a pattern, and no token spans two pieces. The
 //! patterns never look behind, and look ahead only after whitespace. So a cut is safe where a piece
-//! must end whatever came before. Four bytes show that, and the compiler tests 16 places at once.
+//! must end whatever came before. Four bytes show that, and 61 places are tested at once.
+
+use wide::u8x16;
 
 /// Which patterns the cuts must be safe for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,9 +14,10 @@ pub enum Pattern {
     Any,
 }
 
-const BLOCK: usize = 64;
+/// A view has a bit of a word for each byte. It holds a block, two bytes before and one after.
+const VIEW: usize = u64::BITS as usize;
 const BEHIND: usize = 2;
-const VIEW: usize = BEHIND + BLOCK + 1;
+const BLOCK: usize = VIEW - BEHIND - 1;
 /// A continuation byte stands for what is outside the text: no rule cuts at one.
 const OUTSIDE: u8 = 0x80;
 
@@ -22,11 +25,12 @@ const OUTSIDE: u8 = 0x80;
 #[inline]
 pub fn for_each_end(bytes: &[u8], pattern: Pattern, mut chunk: impl FnMut(usize)) {
     for base in (0..bytes.len()).step_by(BLOCK) {
-        let view = view(bytes, base);
-        let mut cuts = match pattern {
-            Pattern::O200k => mask(&view, cuts_o200k),
-            Pattern::Any => mask(&view, cuts_any),
+        let view = View::at(bytes, base);
+        let in_view = match pattern {
+            Pattern::O200k => view.cuts_o200k(),
+            Pattern::Any => view.cuts_any(),
         };
+        let mut cuts = (in_view >> BEHIND) % (1 << BLOCK);
         while cuts != 0 {
             chunk(base + cuts.trailing_zeros() as usize);
             cuts &= cuts - 1;
@@ -35,82 +39,74 @@ pub fn for_each_end(bytes: &[u8], pattern: Pattern, mut chunk: impl FnMut(usize)
     chunk(bytes.len());
 }
 
-#[inline]
-fn view(bytes: &[u8], base: usize) -> [u8; VIEW] {
-    let from = bytes.get(base.saturating_sub(BEHIND)..).unwrap_or_default();
-    if let Some(inner) = from.first_chunk().filter(|_| base > 0) {
-        return *inner;
+struct View([u8; VIEW]);
+
+impl View {
+    #[inline]
+    fn at(bytes: &[u8], base: usize) -> Self {
+        let from = bytes.get(base.saturating_sub(BEHIND)..).unwrap_or_default();
+        if let Some(inner) = from.first_chunk().filter(|_| base > 0) {
+            return Self(*inner);
+        }
+        let mut view = [OUTSIDE; VIEW];
+        view.iter_mut().skip(BEHIND.saturating_sub(base)).zip(from).for_each(|(to, from)| *to = *from);
+        Self(view)
     }
-    let mut view = [OUTSIDE; VIEW];
-    view.iter_mut().skip(BEHIND.saturating_sub(base)).zip(from).for_each(|(to, from)| *to = *from);
-    view
-}
 
-#[inline]
-fn mask(view: &[u8; VIEW], cuts: impl Fn(u8, u8, u8, u8) -> bool) -> u64 {
-    /// Multiplying by this gathers the low bits of eight bytes in the top one.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0; BLOCK];
-    for at in 0..BLOCK {
-        flags[at] = u8::from(cuts(view[at], view[at + 1], view[at + 2], view[at + 3]));
+    /// A bit for each byte that a cut may stand before.
+    #[inline(always)]
+    fn cuts_any(&self) -> u64 {
+        let letter = self.within(b'a', b'z') | self.within(b'A', b'Z');
+        // An apostrophe may start a contraction, which joins its word.
+        let word_ends = after(letter) & self.within(0, 0x7f) & !letter & !self.equal(b'\'');
+        let word_starts = self.equal(b' ') & before(letter);
+        word_ends | word_starts
     }
-    let groups = flags.as_chunks().0.iter().rev();
-    groups.fold(0, |mask, group| mask << 8 | u64::from_le_bytes(*group).wrapping_mul(GATHER) >> 56)
+
+    #[inline(always)]
+    fn cuts_o200k(&self) -> u64 {
+        let (lower, upper, digit) =
+            (self.within(b'a', b'z'), self.within(b'A', b'Z'), self.within(b'0', b'9'));
+        let (space, slash, graphic) = (self.equal(b' '), self.equal(b'/'), self.within(b'!', b'~'));
+        let mark = graphic & !(lower | upper | digit);
+        // Outside ASCII, all whitespace starts with C2, E1, E2 or E3.
+        let visible = graphic | self.within(0xc3, 0xff) & !self.within(0xe1, 0xe3);
+
+        // The last space of a run never stays with the run.
+        let space_leads = space & before(visible);
+        let number_ends = after(digit) & self.within(0, 0x7f) & !digit;
+        let number_starts = after(mark) & digit;
+        // Punctuation takes the line ends and the slashes that follow it.
+        let line_starts = after(self.equal(b'\n')) & visible & !slash;
+        // `'rE` is a contraction too.
+        let case_rises = after(lower & !after(self.equal(b'\''))) & upper;
+        // A lone mark joins the next word, but not one that ends a run of marks or follows a space.
+        let marks_end = after(after(space | mark & !slash) & mark) & (lower | upper);
+        self.cuts_any() | space_leads | number_ends | number_starts | line_starts | case_rises | marks_end
+    }
+
+    #[inline(always)]
+    fn equal(&self, byte: u8) -> u64 {
+        self.those(|bytes| bytes.simd_eq(u8x16::splat(byte)))
+    }
+
+    #[inline(always)]
+    fn within(&self, low: u8, high: u8) -> u64 {
+        self.those(|bytes| (bytes - u8x16::splat(low)).simd_le(u8x16::splat(high - low)))
+    }
+
+    #[inline(always)]
+    fn those(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
+        let quarters = self.0.as_chunks().0.iter().rev();
+        quarters.fold(0, |bits, quarter| bits << 16 | u64::from(test(u8x16::new(*quarter)).to_bitmask()))
+    }
 }
 
-/// Whether to cut between `last` and `first`. The operators are the kind that does not branch.
-#[inline(always)]
-fn cuts_any(_: u8, last: u8, first: u8, next: u8) -> bool {
-    // An apostrophe may start a contraction, which joins its word.
-    let word_ends = letter(last) & (first < 0x80) & !letter(first) & (first != b'\'');
-    let word_starts = (first == b' ') & letter(next);
-    word_ends | word_starts
+/// The bytes that come straight after these.
+fn after(bytes: u64) -> u64 {
+    bytes << 1
 }
 
-#[inline(always)]
-fn cuts_o200k(before: u8, last: u8, first: u8, next: u8) -> bool {
-    // The last space of a run never stays with the run.
-    let space_leads = (first == b' ') & visible(next);
-    let number_ends = digit(last) & (first < 0x80) & !digit(first);
-    let number_starts = mark(last) & digit(first);
-    // Punctuation takes the line ends and the slashes that follow it.
-    let line_starts = (last == b'\n') & visible(first) & (first != b'/');
-    // `'rE` is a contraction too.
-    let case_rises = within(last, b'a', b'z') & within(first, b'A', b'Z') & (before != b'\'');
-    // A lone mark joins the next word, but not one that ends a run of marks or follows a space.
-    let marks_end = ((before == b' ') | mark(before) & (before != b'/')) & mark(last) & letter(first);
-    cuts_any(before, last, first, next)
-        | space_leads
-        | number_ends
-        | number_starts
-        | line_starts
-        | case_rises
-        | marks_end
-}
-
-#[inline(always)]
-fn within(byte: u8, low: u8, high: u8) -> bool {
-    byte.wrapping_sub(low) <= high - low
-}
-
-#[inline(always)]
-fn letter(byte: u8) -> bool {
-    within(byte | 0x20, b'a', b'z')
-}
-
-#[inline(always)]
-fn digit(byte: u8) -> bool {
-    within(byte, b'0', b'9')
-}
-
-#[inline(always)]
-fn mark(byte: u8) -> bool {
-    within(byte, b'!', b'~') & !letter(byte) & !digit(byte)
-}
-
-/// Whether the byte starts a character that cannot be whitespace. Outside ASCII, all whitespace
-/// starts with C2, E1, E2 or E3.
-#[inline(always)]
-fn visible(byte: u8) -> bool {
-    within(byte, b'!', b'~') | (byte >= 0xc3) & !within(byte, 0xe1, 0xe3)
+fn before(bytes: u64) -> u64 {
+    bytes >> 1
 }
