@@ -2,7 +2,7 @@
 //!
 //! Most of an agent's request is what it sent a moment ago, in the same order. So each value's
 //! length is guessed from what followed an earlier value last time, and confirmed by its hash.
-//! Only a value that fails the guess is scanned as JSON.
+//! Only a value that fails the guess is scanned.
 
 use std::{
     hash::BuildHasher,
@@ -67,18 +67,22 @@ pub fn split(
     let mut cursor = Cursor { body, at: 0, scope, guesses, spare: body.len() };
     let mut layout = Layout::default();
     if !cursor.eat(b'{') {
-        return Err(cursor.scan(json::outer_length).err().unwrap_or(Unreadable::Malformed));
+        return Err(cursor.scan(Check::Outline).err().unwrap_or(Unreadable::Malformed));
     }
     loop {
-        let name = cursor.scan(json::outer_length)?;
+        let name = cursor.scan(Check::Outline)?;
         cursor.expect(b':')?;
         let is_history = field_name(body, &name).ok_or(Unreadable::Malformed)? == history;
+        if is_history && !layout.history.is_empty() {
+            // The items that this history replaces will never be parsed.
+            json::length(body.get(layout.history.clone()).unwrap_or_default())?;
+        }
         let value = if is_history && cursor.peek() == Some(b'[') {
             let start = cursor.at;
             layout.items = cursor.items()?;
             Span { range: start..cursor.at, hash: Fingerprint::default() }
         } else {
-            let value = cursor.value(None, field_length)?;
+            let value = cursor.value(None, Check::Whole)?;
             if is_history {
                 layout.items = vec![value.clone()];
             }
@@ -105,17 +109,29 @@ pub fn split(
 }
 
 pub fn field_name<'a>(body: &'a [u8], quoted: &Range<usize>) -> Option<std::borrow::Cow<'a, str>> {
+    let is_plain = |byte: &u8| *byte >= b' ' && *byte != b'\\';
     match body.get(quoted.clone())? {
-        [b'"', name @ .., b'"'] if !name.contains(&b'\\') => str::from_utf8(name).ok().map(Into::into),
+        [b'"', name @ .., b'"'] if name.iter().all(is_plain) => str::from_utf8(name).ok().map(Into::into),
         escaped => serde_json::from_slice::<String>(escaped).ok().map(Into::into),
     }
 }
 
-type Measure = fn(&[u8]) -> Result<usize, Unreadable>;
+#[derive(Clone, Copy)]
+enum Check {
+    /// For what is parsed later, unless it has been before.
+    Outline,
+    /// For a field, which may never be.
+    Whole,
+}
 
-/// An item is parsed unless it has been before, but some fields never are.
-fn field_length(raw: &[u8]) -> Result<usize, Unreadable> {
-    json::outer_length(raw).and_then(|_| json::length(raw))
+impl Check {
+    fn length(self, raw: &[u8]) -> Result<usize, Unreadable> {
+        let length = json::outer_length(raw)?;
+        match self {
+            Self::Outline => Ok(length),
+            Self::Whole => json::length(raw),
+        }
+    }
 }
 
 struct Cursor<'a> {
@@ -167,32 +183,33 @@ impl<'a> Cursor<'a> {
             let lead = run_start.checked_sub(1).and_then(|before| items.get(before));
             // Repeated items, such as a bare "ok", have many successors; their place tells them apart.
             let after = lead.map(|lead| lead.hash.short() ^ items.len() as u64);
-            items.push(self.value(after, json::outer_length)?);
+            items.push(self.value(after, Check::Outline)?);
         }
         Ok(items)
     }
 
-    fn scan(&mut self, measure: Measure) -> Result<Range<usize>, Unreadable> {
+    fn scan(&mut self, check: Check) -> Result<Range<usize>, Unreadable> {
         self.peek();
-        Ok(self.advance(measure(self.rest())?))
+        Ok(self.advance(check.length(self.rest())?))
     }
 
     fn hashed(&self, range: Range<usize>) -> Span {
         Span { hash: self.guesses.key.of(self.body.get(range.clone()).unwrap_or_default()), range }
     }
 
-    fn value(&mut self, after: Option<u64>, measure: Measure) -> Result<Span, Unreadable> {
+    fn value(&mut self, after: Option<u64>, check: Check) -> Result<Span, Unreadable> {
         // A number is the only value that another can begin with, and is quick to scan.
         let is_scalar = !matches!(self.peek(), Some(b'{' | b'[' | b'"'));
         let rest = self.rest();
         let opening = rest.get(..OPENING_BYTES).unwrap_or(rest);
         // A short value's opening runs into what follows it, which may never come again.
         if is_scalar || (after.is_none() && json::outer_length(opening).is_ok()) {
-            return self.scan(measure).map(|range| self.hashed(range));
+            return self.scan(check).map(|range| self.hashed(range));
         }
         let key = after.unwrap_or_else(|| self.guesses.openings.hash_one(opening));
         let slot = &self.guesses.slots[(key ^ self.scope.short()) as usize % GUESS_SLOTS];
-        let entry = |length: usize, hash: Fingerprint| (length as u64) << 32 | hash.short() >> 32;
+        let entry =
+            |length: usize, hash: Fingerprint| (length as u64) << 32 | (hash.short() >> 32 ^ check as u64);
 
         let guess = slot.load(Relaxed);
         let length = (guess >> 32) as usize;
@@ -203,7 +220,7 @@ impl<'a> Cursor<'a> {
             }
             self.spare -= length;
         }
-        let span = self.scan(measure).map(|range| self.hashed(range))?;
+        let span = self.scan(check).map(|range| self.hashed(range))?;
         slot.store(entry(span.range.len(), span.hash), Relaxed);
         Ok(span)
     }
@@ -245,6 +262,8 @@ mod tests {
             r#"{"messages":[1 2]}"#,
             r#"{"a":1,}"#,
             r#"{"a":1} x"#,
+            "{\"a\n\":1}",
+            r#"{"messages":[{"a":}],"messages":[]}"#,
         ] {
             assert_eq!(items(body, &Guesses::default()), Err(Unreadable::Malformed), "{body}");
         }

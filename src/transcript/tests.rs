@@ -93,6 +93,36 @@ fn only_unseen_items_are_left_to_count() {
 }
 
 #[test]
+fn a_fault_within_balanced_brackets_is_found_every_time() {
+    let scope = scope(1);
+    let long = format!(r#"{{"role":"user","content":"{}",}}"#, "long ".repeat(99));
+    for fault in [r#"{"role":"user","content":}"#, r#"{"role":"user"]"#, "{\"content\":\"\n\"}", &long] {
+        for body in
+            [format!(r#"{{"messages":[{fault}]}}"#), format!(r#"{{"messages":[],"metadata":{fault}}}"#)]
+        {
+            for _ in 0..2 {
+                let outline = Outline::new(Api::Chat, body.clone().into(), scope.clone());
+                let read =
+                    outline.and_then(|it| it.look_up(Counter::new(Api::Chat, "gpt-5", None), false).count());
+                assert_eq!(read.err(), Some(json::Unreadable::Malformed), "{body}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_block_that_follows_another_prefix_ends_another() {
+    let scope = scope(1);
+    let whole = |first: &str| {
+        let body =
+            json!({"messages": [{"role": "user", "content": first}, {"role": "assistant", "content": "ok"}]});
+        look_up(Api::Chat, &body, scope.clone()).count().unwrap().whole()
+    };
+    assert_ne!(whole("a"), whole("b"));
+    assert_eq!(whole("a"), whole("a"));
+}
+
+#[test]
 fn a_splice_changes_only_what_it_is_given() {
     let body =
         "{ \"z\" : 1e400,\n\"max_tokens\":9 ,\"messages\":[ {\"role\":\"user\"} ] , \"a\":\"\\u00e9\" }";

@@ -119,6 +119,21 @@ async fn a_conversation_is_counted_by_reported_usage_however_the_answer_comes() 
 }
 
 #[tokio::test]
+async fn of_usage_that_is_revised_within_one_write_the_last_counts() {
+    let rig = Rig::start(WINDOW, "").await;
+    let usage = |tokens: u64| json!({"usageMetadata": {"promptTokenCount": tokens}});
+    let events = [usage(900), usage(1_000), usage(1_100), json!({"candidates": []})];
+    let lines: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+    for reply in [Reply::new(200, "text/event-stream", lines), Reply::json(200, &json!(events))] {
+        let mut agent = rig.running(Api::Gemini).await.streaming(true);
+        agent.user(&prose(1, 1_000));
+        rig.mock.reply_next(reply);
+        agent.send().await.ok();
+        assert_eq!(agent.send().await.ok().tokens(), 1_100);
+    }
+}
+
+#[tokio::test]
 async fn usage_that_cannot_be_a_prompt_size_is_discarded() {
     let rig = Rig::start(WINDOW, "").await;
     let server_tool_sum =

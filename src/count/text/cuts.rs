@@ -98,7 +98,7 @@ impl View {
     #[inline(always)]
     fn those(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
         let quarters = self.0.as_chunks().0.iter().rev();
-        quarters.fold(0, |bits, quarter| bits << 16 | u64::from(test(u8x16::new(*quarter)).to_bitmask()))
+        quarters.fold(0, |bits, quarter| bits << 16 | u64::from(test((*quarter).into()).to_bitmask()))
     }
 }
 
