@@ -4,6 +4,7 @@
 mod key;
 #[path = "../src/count/text/o200k/layout.rs"]
 mod layout;
+mod pieces;
 mod prices;
 
 use std::{env, fs, path::PathBuf};
@@ -22,6 +23,9 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let vocabulary = tiktoken::encoding::o200k_base();
     let tokens: Vec<_> = (0..TOKENS as u32).map(|rank| vocabulary.decode(&[rank])).collect();
+
+    let is_big_endian = env::var("CARGO_CFG_TARGET_ENDIAN")? == "big";
+    fs::write(out.join("pieces"), pieces::automaton(is_big_endian)?)?;
 
     let (short, long) = ranks(&tokens);
     fs::write(out.join("short"), short.as_flattened())?;

@@ -1,6 +1,6 @@
 //! The table of recognised clients, and all that we know of their quirks.
 
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderName, header};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
@@ -129,12 +129,10 @@ impl Client {
         };
         let known = [Self::ClaudeCode, Self::Codex, Self::Opencode, Self::GeminiCli];
         let by_agent = known.into_iter().find(|client| client.quirks().user_agents.iter().any(opens_with));
-        let by_header = || {
-            known
-                .into_iter()
-                .find(|client| client.quirks().own_header.is_some_and(|name| headers.contains_key(name)))
+        let owner = |name: &HeaderName| {
+            known.into_iter().find(|client| client.quirks().own_header == Some(name.as_str()))
         };
-        by_agent.or_else(by_header).unwrap_or_default()
+        by_agent.or_else(|| headers.keys().find_map(owner)).unwrap_or_default()
     }
 
     pub fn quirks(self) -> &'static Quirks {
@@ -204,8 +202,9 @@ const SYSTEM_FIELDS: [&str; 4] = ["system", "instructions", "systemInstruction",
 
 /// Whether the credential is a login that was issued to one client, and not an API key.
 pub fn is_subscription(headers: &HeaderMap) -> bool {
-    let is_claude_login =
-        |name| headers.get(name).is_some_and(|value| memmem::find(value.as_bytes(), b"sk-ant-oat").is_some());
-    headers.contains_key("chatgpt-account-id")
-        || ["authorization", "x-api-key"].into_iter().any(is_claude_login)
+    headers.iter().any(|(name, value)| match name.as_str() {
+        "chatgpt-account-id" => true,
+        "authorization" | "x-api-key" => value.as_bytes().array_windows().any(|run| run == b"sk-ant-oat"),
+        _ => false,
+    })
 }

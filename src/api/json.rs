@@ -59,6 +59,7 @@ pub fn length(raw: &[u8]) -> Result<usize, Unreadable> {
 
 /// The same, for a value within the limits on nesting and size. It reads only quotes, brackets and
 /// commas, which takes a third of the time and leaves other faults to whoever parses the value.
+#[inline(never)]
 pub fn outer_length(raw: &[u8]) -> Result<usize, Unreadable> {
     if !matches!(raw.first(), Some(b'"' | b'[' | b'{')) {
         return length(raw);

@@ -73,7 +73,7 @@ impl Counter {
         let mut item = ItemCost {
             role: message.role,
             cost: self.frame(json, message),
-            reasoning: self.call_signatures(json),
+            reasoning: if message.role == Role::Assistant { self.call_signatures(json) } else { Cost::ZERO },
             parallel: Cost::ZERO,
             calls: 0,
             has_result: false,

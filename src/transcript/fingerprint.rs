@@ -50,11 +50,10 @@ pub struct Secret(pub [u64; 4]);
 
 impl Secret {
     /// For names, keys and other fingerprints.
-    #[inline]
     pub fn of(self, value: impl Hash) -> Fingerprint {
         let mut hasher = self.sip();
         value.hash(&mut hasher);
-        Fingerprint(hasher.finish128().as_u64().into())
+        hasher.fingerprint()
     }
 
     /// For a message's content, which is often long.
@@ -64,9 +63,29 @@ impl Secret {
         Fingerprint(hasher.finalize128())
     }
 
-    #[inline]
-    fn sip(self) -> SipHasher13 {
-        SipHasher13::new_with_keys(self.0[0], self.0[1])
+    fn sip(self) -> Sip {
+        Sip(SipHasher13::new_with_keys(self.0[0], self.0[1]))
+    }
+}
+
+/// A request runs each of a dozen callers once, so one copy of the code is quicker than one in each.
+struct Sip(SipHasher13);
+
+impl Sip {
+    #[inline(never)]
+    fn fingerprint(&self) -> Fingerprint {
+        Fingerprint(self.0.finish128().as_u64().into())
+    }
+}
+
+impl Hasher for Sip {
+    #[inline(never)]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.finish()
     }
 }
 
@@ -89,12 +108,13 @@ impl Default for BytesKey {
 }
 
 impl BytesKey {
+    #[inline(never)]
     pub fn of(&self, bytes: &[u8]) -> Fingerprint {
         let long =
             (bytes.len() > SHORT_INPUT).then(|| XxHash3_128::oneshot_with_secret(&self.long, bytes).ok());
         match long.flatten() {
             Some(hash) => Fingerprint([(hash >> 64) as u64, hash as u64]),
-            None => Fingerprint(self.short.sip().hash(bytes).as_u64().into()),
+            None => Fingerprint(self.short.sip().0.hash(bytes).as_u64().into()),
         }
     }
 }

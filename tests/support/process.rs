@@ -1,4 +1,4 @@
-//! The real binary, as a child process.
+//! The real binary, as a child process. `TEST_BINARY` names another build of it.
 
 use std::{fs, path::PathBuf, process::Stdio};
 
@@ -28,7 +28,8 @@ impl Proxy {
     pub async fn start_with(upstream: &str, config: &str, environment: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("plimsoll.toml"), config).unwrap();
-        let mut child = Command::new(env!("CARGO_BIN_EXE_plimsoll"))
+        let binary = std::env::var_os("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_plimsoll").into());
+        let mut child = Command::new(binary)
             .args(["serve", "--config", "plimsoll.toml", "--upstream", upstream])
             .args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
             .current_dir(folder.path())

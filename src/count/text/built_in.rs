@@ -56,7 +56,7 @@ impl BuiltIn {
     pub fn is_loaded(&self) -> bool {
         match &self.vocabulary {
             Vocabulary::Packed(packed) => LazyLock::get(packed).is_some(),
-            _ => o200k::is_loaded(),
+            _ => true,
         }
     }
 

@@ -24,7 +24,7 @@ const OUTPUT_CAP: HeaderName = HeaderName::from_static("x-plimsoll-max-output-to
 /// Above any window that Codex assumes for a model, whatever the real one is.
 const FULL_WINDOW: u64 = 1_100_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumCount)]
 #[strum(serialize_all = "lowercase")]
 pub enum Action {
     Forwarded,

@@ -112,14 +112,13 @@ impl Drop for Learner {
             tracing::warn!(%conversation, kind, outcome, tokens = self.predicted, "the provider refused a request");
         }
         let Some(input) = self.usage.input else { return };
-        let model = self.model.label(&metrics.models, self.accepted);
-        metrics.input_tokens.with_label_values(&[model]).inc_by(input);
-        metrics.cached_tokens.with_label_values(&[model]).inc_by(self.usage.cached);
+        let (model, series) = self.model.label(&metrics.models, self.accepted);
+        series.input_tokens.of(&metrics.input_tokens, &[model]).inc_by(input);
+        series.cached_tokens.of(&metrics.cached_tokens, &[model]).inc_by(self.usage.cached);
         if self.is_size && input >= MIN_COMPARED {
-            let basis = if self.before.anchor.is_some() { "anchored" } else { "offline" };
-            metrics
-                .count_ratio
-                .with_label_values(&[self.api.into(), basis])
+            let basis = usize::from(self.before.anchor.is_some());
+            self.model.series.count_ratio[basis]
+                .of(&metrics.count_ratio, &[self.api.into(), ["offline", "anchored"][basis]])
                 .observe(self.predicted as f64 / input as f64);
         }
     }

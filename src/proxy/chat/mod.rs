@@ -11,6 +11,7 @@ mod outgoing;
 mod profile;
 mod rate;
 mod report;
+mod series;
 mod services;
 mod side_call;
 mod signal;

@@ -7,6 +7,7 @@ use std::sync::{
 
 use quick_cache::sync::Cache;
 
+use super::series::{ByModel, Series};
 use crate::{
     api::Api,
     config::{KnownLimits, ModelRule},
@@ -31,6 +32,7 @@ pub struct Profile {
     pub is_ollama: bool,
     /// Stands for the upstream's URL, the API and the model, also across a reload.
     pub server: Fingerprint,
+    pub series: Series,
     /// Its name has become a label.
     is_label: AtomicBool,
 }
@@ -70,22 +72,23 @@ impl Profile {
             binds_thinking: models::binds_thinking(model),
             is_ollama: on_ollama && !is_cloud(model),
             server: secret.of((url.authority.as_str(), &url.path, endpoint.api as u8, model)),
+            series: Series::default(),
             is_label: AtomicBool::new(false),
         }
     }
 
-    /// Its `model` in metrics. `accepted` says that the upstream took the name, which a typing error
-    /// never earns.
-    pub fn label<'a>(&'a self, labels: &ModelLabels, accepted: bool) -> &'a str {
+    /// Its `model` in metrics, and the series that have it. `accepted` says that the upstream took
+    /// the name, which a typing error never earns.
+    pub fn label(&self, labels: &ModelLabels, accepted: bool) -> (&str, &ByModel) {
         let in_catalogue = self.limits.listed.is_some();
         let earned = accepted || in_catalogue || self.rule.is_some();
         if !self.is_label.load(Relaxed) {
             if !labels.admit(&self.name, in_catalogue, earned) {
-                return ModelLabels::OTHER;
+                return (ModelLabels::OTHER, &self.series.as_other);
             }
             self.is_label.store(true, Relaxed);
         }
-        &self.name
+        (&self.name, &self.series.as_named)
     }
 }
 

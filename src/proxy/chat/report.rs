@@ -27,12 +27,13 @@ impl Course {
     ) {
         let job = &self.job;
         let (metrics, api, id) = (&job.app.metrics, job.call.endpoint.api, self.lineage.seen.conversation);
-        let model = job.model.label(&metrics.models, status.is_success());
-        metrics.requests.with_label_values(&[api.into(), model, action.into()]).inc();
+        let (model, series) = job.model.label(&metrics.models, status.is_success());
+        series.requests[action as usize].of(&metrics.requests, &[api.into(), model, action.into()]).inc();
         match limit {
-            Some(limit) => {
-                metrics.window_fill.with_label_values(&[model]).observe(tokens as f64 / limit.max(1) as f64)
-            }
+            Some(limit) => series
+                .window_fill
+                .of(&metrics.window_fill, &[model])
+                .observe(tokens as f64 / limit.max(1) as f64),
             None => metrics.unlimited.inc(),
         }
         let status = status.as_u16();
@@ -60,9 +61,10 @@ impl Course {
         if std::mem::replace(&mut self.timed, true) {
             return;
         }
-        let waited = if self.waits > 0 { "true" } else { "false" };
-        let own = self.job.started.elapsed().saturating_sub(self.asking);
-        self.job.app.metrics.added_latency.with_label_values(&[waited]).observe(own.as_secs_f64());
+        let (job, waited) = (&self.job, usize::from(self.waits > 0));
+        let series = &job.model.series.added_latency[waited];
+        let own = job.started.elapsed().saturating_sub(self.asking);
+        series.of(&job.app.metrics.added_latency, &[["false", "true"][waited]]).observe(own.as_secs_f64());
     }
 
     pub fn note_plan(&self, plan: &Plan) {
@@ -89,15 +91,31 @@ impl Course {
     }
 }
 
+#[derive(Clone, Copy, strum::IntoStaticStr, strum::EnumCount)]
+pub enum StatusClass {
+    #[strum(serialize = "2xx")]
+    Success,
+    #[strum(serialize = "3xx")]
+    Redirect,
+    #[strum(serialize = "429")]
+    RateLimit,
+    #[strum(serialize = "4xx")]
+    ClientError,
+    #[strum(serialize = "5xx")]
+    ServerError,
+}
+
 pub fn note_response(job: &Job, status: StatusCode, sent: Instant) {
-    let (metrics, upstream) = (&job.app.metrics, &*job.call.upstream.name);
+    let (metrics, series, upstream) = (&job.app.metrics, &job.model.series, &*job.call.upstream.name);
     let class = match status.as_u16() {
-        ..300 => "2xx",
-        300..400 => "3xx",
-        429 => "429",
-        400..500 => "4xx",
-        _ => "5xx",
+        ..300 => StatusClass::Success,
+        300..400 => StatusClass::Redirect,
+        429 => StatusClass::RateLimit,
+        400..500 => StatusClass::ClientError,
+        _ => StatusClass::ServerError,
     };
-    metrics.upstream_responses.with_label_values(&[upstream, class]).inc();
-    metrics.upstream_latency.with_label_values(&[upstream]).observe(sent.elapsed().as_secs_f64());
+    series.upstream_responses[class as usize]
+        .of(&metrics.upstream_responses, &[upstream, class.into()])
+        .inc();
+    series.upstream_latency.of(&metrics.upstream_latency, &[upstream]).observe(sent.elapsed().as_secs_f64());
 }

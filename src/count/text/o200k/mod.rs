@@ -8,29 +8,14 @@ mod layout;
 mod merge;
 pub mod tables;
 
-use std::{cell::RefCell, sync::LazyLock};
+use std::cell::RefCell;
 
-use regex::Regex;
+use regex_automata::{Anchored, Input, dfa::Automaton};
 
-use self::merge::Merger;
-
-/// OpenAI's pattern, anchored, and without the look-ahead that [`first_piece`] stands in for.
-const PIECE: &str = r"(?x) \A (?:
-      [^\r\n\p{L}\p{N}]? [\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]* [\p{Ll}\p{Lm}\p{Lo}\p{M}]+ (?i:'s|'t|'re|'ve|'m|'ll|'d)?
-    | [^\r\n\p{L}\p{N}]? [\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+ [\p{Ll}\p{Lm}\p{Lo}\p{M}]* (?i:'s|'t|'re|'ve|'m|'ll|'d)?
-    | \p{N}{1,3}
-    | \x20? [^\s\p{L}\p{N}]+ [\r\n/]*
-    | \s* [\r\n]+
-    | \s+ )";
-
-static PIECES: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PIECE).ok());
+use self::{merge::Merger, tables::PIECES};
 
 thread_local! {
     static MERGER: RefCell<Merger> = RefCell::default();
-}
-
-pub fn is_loaded() -> bool {
-    LazyLock::get(&PIECES).is_some()
 }
 
 /// Gives the ranks of the text's tokens, in order.
@@ -49,7 +34,8 @@ fn first_piece(text: &str) -> Option<(&str, &str)> {
     if !matches!(first, b'0'..=b'9' | b'\r' | b'\n') && rest.iter().all(u8::is_ascii_lowercase) {
         return Some((text, ""));
     }
-    let found = PIECES.as_ref()?.find(text)?.as_str();
+    let end = PIECES.as_ref()?.try_search_fwd(&Input::new(text).anchored(Anchored::Yes)).ok()??;
+    let found = text.get(..end.offset())?;
     let (last_at, last) = found.char_indices().next_back()?;
     // A run of spaces leaves its last to what follows.
     let is_spaces = last.is_whitespace() && !matches!(last, '\r' | '\n');

@@ -1,12 +1,14 @@
-//! o200k's ranks and prices, read where the binary holds them.
+//! o200k's pattern, ranks and prices, read where the binary holds them.
 
-use std::{hint::black_box, ops::Range};
+use std::{hint::black_box, ops::Range, sync::LazyLock};
+
+use regex_automata::dfa::dense::DFA;
 
 use super::layout::{self, BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, NO_RANK, SHORT_TOKENS, TOKENS};
 use crate::count::text::key::Key;
 
 #[repr(align(64))]
-pub struct Table<const BYTES: usize>([u8; BYTES]);
+pub struct Table<Bytes: ?Sized>(Bytes);
 
 macro_rules! table {
     ($name:literal) => {
@@ -14,11 +16,15 @@ macro_rules! table {
     };
 }
 
-static SHORT: Table<{ SHORT_TOKENS * size_of::<u32>() }> = table!("short");
-static LONG: Table<{ BUCKETS * BUCKET_SLOTS * size_of::<u64>() }> = table!("long");
+pub static PIECES: LazyLock<Option<DFA<&[u32]>>> = LazyLock::new(|| {
+    static SAVED: &Table<[u8]> = &table!("pieces");
+    Some(DFA::from_bytes(&SAVED.0).ok()?.0)
+});
+static SHORT: Table<[u8; SHORT_TOKENS * size_of::<u32>()]> = table!("short");
+static LONG: Table<[u8; BUCKETS * BUCKET_SLOTS * size_of::<u64>()]> = table!("long");
 
 /// What each o200k token costs, on average, in a tokenizer that we do not have.
-pub type Prices = Table<{ TOKENS * size_of::<u16>() }>;
+pub type Prices = Table<[u8; TOKENS * size_of::<u16>()]>;
 pub static CLAUDE_3: Prices = table!("claude-3");
 pub static CLAUDE_4_7: Prices = table!("claude-4.7");
 pub static GEMINI: Prices = table!("gemini");
