@@ -9,11 +9,11 @@ mod prices;
 
 use std::{env, fs, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::{
     key::Key,
-    layout::{BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, NO_RANK, SHORT_TOKENS, TOKENS},
+    layout::{BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, LONGEST_TOKEN, NO_RANK, SHORT_TOKENS, TOKENS},
     prices::{Pricer, TARGETS},
 };
 
@@ -23,6 +23,7 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let vocabulary = tiktoken::encoding::o200k_base();
     let tokens: Vec<_> = (0..TOKENS as u32).map(|rank| vocabulary.decode(&[rank])).collect();
+    ensure!(tokens.iter().all(|token| (1..=LONGEST_TOKEN).contains(&token.len())), "o200k has changed");
 
     let is_big_endian = env::var("CARGO_CFG_TARGET_ENDIAN")? == "big";
     fs::write(out.join("pieces"), pieces::automaton(is_big_endian)?)?;

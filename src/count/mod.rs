@@ -91,11 +91,6 @@ impl Counter {
     }
 }
 
-/// Readies the encoding that OpenAI's models and the estimates use.
-pub fn warm_up() {
-    text::built_in::O200K.tally("warm café");
-}
-
 /// The same in every process of one build.
 fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, EXPECT, HOST};
+use http::header::EXPECT;
 use http::uri::PathAndQuery;
 use http::{HeaderMap, Method, Request, Response};
 use hyper::body::Incoming;
@@ -24,7 +24,7 @@ pub struct Call {
     pub upstream: Arc<Upstream>,
     /// The path on the upstream, and the client's query.
     pub target: PathAndQuery,
-    /// The end-to-end headers, without those that depend on the connection or the body's length.
+    /// The end-to-end headers. [`Upstream::send`] replaces the host and the length.
     pub headers: HeaderMap,
 }
 
@@ -47,7 +47,6 @@ pub async fn handle(app: Arc<App>, request: Request<Incoming>) -> Response<Body>
     let (mut head, mut incoming) = request.into_parts();
     let upgrade = if head.method == Method::GET { headers::upgrade(&head.headers) } else { None };
     headers::remove_hop_by_hop(&mut head.headers);
-    head.headers.remove(HOST);
     // hyper answers the expectation when the body is first read.
     let awaits_continue = head.headers.remove(EXPECT).is_some();
     let refuse = |api, refusal: Refusal, unread: Option<Incoming>| {
@@ -73,7 +72,6 @@ pub async fn handle(app: Arc<App>, request: Request<Incoming>) -> Response<Body>
                 Ok(body) => body,
                 Err(refusal) => return refuse(endpoint.api, refusal, Some(incoming)),
             };
-            head.headers.remove(CONTENT_LENGTH);
             let call = Call { snapshot, endpoint, upstream, target, headers: head.headers };
             chat::handle(app, call, body).await
         }

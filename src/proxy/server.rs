@@ -1,10 +1,12 @@
 //! Accepts client connections and serves HTTP/1.1 and HTTP/2 on them.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{Request, StatusCode, Version};
@@ -144,12 +146,13 @@ impl Worker {
             })
         });
         let mut connection = pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
-        let unused = async {
-            sleep(FIRST_REQUEST).await;
-            if used.load(Relaxed) {
-                std::future::pending().await
-            }
-        };
+        let mut first_request = pin!(sleep(FIRST_REQUEST));
+        let unused =
+            poll_fn(
+                |context| {
+                    if used.load(Relaxed) { Poll::Pending } else { first_request.as_mut().poll(context) }
+                },
+            );
         let closing = async {
             self.closing.cancelled().await;
             if !used.load(Relaxed) {

@@ -34,7 +34,6 @@ pub struct Proxy {
 impl Proxy {
     /// Binds both ports and serves them on threads of its own. It needs no runtime.
     pub fn start(config: Config) -> anyhow::Result<Self> {
-        thread::Builder::new().name("warm-up".into()).spawn(crate::count::warm_up)?;
         let (stop, closing) = (CancellationToken::new(), CancellationToken::new());
         let threads = stop.clone().drop_guard();
         let control = spawn_runtime("control", stop.clone())?;

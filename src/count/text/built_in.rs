@@ -1,4 +1,4 @@
-//! The tokenizers that ship in the binary. Each is loaded when it is first used.
+//! The tokenizers that ship in the binary. A packed one is loaded when it is first used.
 
 use std::sync::LazyLock;
 

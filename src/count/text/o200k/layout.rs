@@ -2,6 +2,8 @@
 
 /// The ranks from here on are special tokens, which plain text never becomes.
 pub const TOKENS: usize = 199_998;
+/// In bytes.
+pub const LONGEST_TOKEN: usize = 128;
 const RANK_BITS: u32 = 18;
 pub const NO_RANK: u32 = (1 << RANK_BITS) - 1;
 

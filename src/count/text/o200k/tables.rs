@@ -4,7 +4,7 @@ use std::{hint::black_box, ops::Range, sync::LazyLock};
 
 use regex_automata::dfa::dense::DFA;
 
-use super::layout::{self, BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, NO_RANK, SHORT_TOKENS, TOKENS};
+use super::layout::{self, BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, LONGEST_TOKEN, NO_RANK, SHORT_TOKENS, TOKENS};
 use crate::count::text::key::Key;
 
 #[repr(align(64))]
@@ -41,6 +41,8 @@ impl Prices {
 pub fn rank(text: &[u8], range: Range<usize>) -> u32 {
     match text.get(range.clone()).and_then(layout::short_index) {
         Some(index) => u32::from_le_bytes(SHORT.0.as_chunks().0[index]),
+        // The hash is public, so a long text could be made to pass for one token.
+        None if range.len() > LONGEST_TOKEN => NO_RANK,
         None => long_rank(Key::PUBLIC.of(text, range)),
     }
 }
