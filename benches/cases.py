@@ -9,12 +9,12 @@ import random
 import struct
 import sysconfig
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import zstandard
 
-from shapes import APIS, CHAT, GEMINI, RESPONSES, Api, Json
+from shapes import APIS, CHAT, Api, Json
 
 HOME = Path(os.environ["TOOLS_DIR"]) / "bench"
 # About 100,000 tokens, and a tool result.
@@ -179,13 +179,21 @@ def images(text: Iterator[str], is_warm: bool) -> Batch:
     return going_on(conversation, 10) if is_warm else ([small(text)], [conversation.request()])
 
 
+def over_tls(text: Iterator[str], batch: Callable[[Iterator[str]], Batch]) -> Batch:
+    setup, requests = ([replace(one, path=f"/secure{one.path}") for one in part] for part in batch(text))
+    return setup, requests
+
+
 bind = functools.partial
+PACES = [("paced", "one by one", 1), ("burst", "in a burst", 5)]
 SMALL = Case("small", bind(smalls, count=100), 30)
 HEADLINE = [SMALL, Case("warm", warm, 20), Case("cold", cold, 16)]
 FURTHER = [
     *(Case(f"warm, {api.name}", bind(warm, api=api)) for api in APIS[1:]),
     *(Case(f"warm, {api.name}, streamed", bind(warm, api=api, answer="stream")) for api in APIS),
     *(Case(f"cold, {api.name}", bind(cold, api=api), 4) for api in APIS[1:]),
+    *(Case(f"{case.name}, TLS upstream", bind(over_tls, batch=case.batch)) for case in HEADLINE),
+    Case("warm, streamed, TLS upstream", bind(over_tls, batch=bind(warm, answer="stream"))),
     Case("a reapplied checkpoint", bind(compacted, reapplied=True)),
     Case("a prune", bind(compacted, reapplied=False), 20),
     Case("warm, 1M tokens", huge, 3),
@@ -197,7 +205,15 @@ FURTHER = [
     Case("cold, 5,000 tiny messages", bind(tiny, is_warm=False), 20),
     *(
         Case(f"2,000 events {how}, {api.name}", bind(smalls, count=count, answer=answer, api=api), 4)
-        for answer, how, count in [("paced", "one by one", 1), ("burst", "in a burst", 5)]
-        for api in (CHAT, RESPONSES, GEMINI)
+        for answer, how, count in PACES
+        for api in APIS
+    ),
+    *(
+        Case(
+            f"2,000 events {how}, TLS upstream",
+            bind(over_tls, batch=bind(smalls, count=count, answer=answer)),
+            4,
+        )
+        for answer, how, count in PACES
     ),
 ]

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 import cases
 from cases import BODY, HOME, Case, Request, corpus
 from client import KEY, Connection, Response, wire
-from servers import PEERS, PLIMSOLL, Server, start
+from servers import BUILDS, PEERS, PLIMSOLL, Server, certify, start
 from shapes import APIS
 
 CONNECTIONS = 16
@@ -41,7 +41,7 @@ class Tally:
 
 def check(server: Server, request: Request, response: Response) -> None:
     """A proxy that skipped the counting would be fast too."""
-    if server.name == "Plimsoll":
+    if server.name in BUILDS:
         action, tokens = response.header("x-plimsoll-action"), response.header("x-plimsoll-input-tokens")
         least = request.tokens / (4 if action == "forwarded" else 20)
         if action != request.action or not least < int(tokens) < request.tokens * 4:
@@ -122,11 +122,13 @@ def headline(chosen: list[Case], servers: list[Server]) -> None:
 
 
 def further(chosen: list[Case], servers: list[Server]) -> None:
-    table("Work", "nginx CPU µs", "Plimsoll CPU µs", "× nginx")
+    ours = [server.name for server in servers[1:]]
+    table("Work", "nginx CPU µs", *(f"{name}, × nginx" for name in ours))
     for case in chosen:
         # As a new tenant, for which Plimsoll has counted nothing.
-        nginx, ours = measure(case, servers, key=f"sk-{random.getrandbits(128):x}").values()
-        row(case.name, nginx.micros(), ours.micros(), f"{ours.cpu / nginx.cpu:.2f}")
+        tallies = measure(case, servers, key=f"sk-{random.getrandbits(128):x}")
+        nginx = tallies["nginx"]
+        row(case.name, nginx.micros(), *(f"{tallies[name].cpu / nginx.cpu:.2f}" for name in ours))
 
 
 def start_up() -> None:
@@ -221,9 +223,12 @@ def main() -> None:
     # A collection would be taken for a proxy's delay.
     gc.disable()
     corpus()
+    certify()
+    builds = [name for name, binary in BUILDS.items() if binary]
 
     with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(start(name)) for name in ("direct", "nginx", "Plimsoll")]
+        stack.enter_context(start("secure"))
+        servers = [stack.enter_context(start(name)) for name in ("direct", "nginx", *builds)]
         if chosen := [case for case in cases.HEADLINE if wanted(case.name)]:
             with contextlib.ExitStack() as peers:
                 headline(

@@ -19,9 +19,14 @@ from cases import HOME, LIMITS
 from client import KEY
 
 PLIMSOLL = os.environ["BENCH_BINARY"]
+# The second is what `scripts/optimise` builds.
+BUILDS = {"Plimsoll": PLIMSOLL, "Plimsoll, optimised": os.environ.get("OPTIMISED", "")}
 # The namespace is the benchmark's own, so every port is free.
 MOCK_PORT = 9000
-PORTS = itertools.count(MOCK_PORT + 1)
+# Another nginx stands before the mock there, and offers TLS and HTTP/2 as a provider does.
+SECURE_PORT = 9001
+FIXED_PORTS = {"direct": MOCK_PORT, "secure": SECURE_PORT}
+PORTS = itertools.count(SECURE_PORT + 1)
 UPSTREAM = f"http://127.0.0.1:{MOCK_PORT}"
 PEERS = ["vllm-router", "CliffCompaction", "LiteLLM"]
 
@@ -32,13 +37,22 @@ http {
   access_log off; keepalive_requests 1000000; keepalive_timeout 600;
   client_max_body_size 64m; client_body_buffer_size 8m;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  upstream mock { server 127.0.0.1:%d; keepalive 64; keepalive_requests 1000000; }
+  ssl_certificate certificate.pem; ssl_certificate_key key.pem;
+  ssl_protocols TLSv1.3; proxy_ssl_protocols TLSv1.3;
+  proxy_http_version 1.1; proxy_set_header Connection "";
+  upstream mock { server 127.0.0.1:%(mock)d; keepalive 64; keepalive_requests 1000000; }
+  upstream secure { server 127.0.0.1:%(secure)d; keepalive 64; keepalive_requests 1000000; }
   server {
-    listen 127.0.0.1:%d;
-    location / { proxy_pass http://mock; proxy_http_version 1.1; proxy_set_header Connection ""; }
+    listen 127.0.0.1:%(listen)s;
+    location / { proxy_pass http://mock; }
+    location /secure/ { proxy_pass https://secure/; }
   }
 }
 """
+CERTIFY = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout key.pem -out certificate.pem "
+    "-subj /CN=mock -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false"
+)
 LITELLM = {
     "model_list": [
         {
@@ -51,7 +65,12 @@ LITELLM = {
     "general_settings": {"master_key": KEY},
 }
 MODEL = '[[models]]\nmatch = "%s"\nmax_input_tokens = %d\n'
-CONFIG = "workers = 1\n" + "".join(MODEL % limit for limit in LIMITS.items())
+SECURE = f'[upstreams.secure]\nurl = "https://127.0.0.1:{SECURE_PORT}"\nca_file = "{HOME}/certificate.pem"\n'
+CONFIG = "workers = 1\n" + SECURE + "".join(MODEL % limit for limit in LIMITS.items())
+
+
+def certify() -> None:
+    subprocess.run(CERTIFY.split(), cwd=HOME, check=True, capture_output=True)
 
 
 def command(name: str, port: int) -> list[str]:
@@ -70,19 +89,13 @@ def command(name: str, port: int) -> list[str]:
     match name:
         case "direct":
             return [sys.executable, str(Path(__file__).with_name("mock.py")), str(port)]
-        case "nginx":
-            return [
-                "nginx",
-                "-p",
-                str(HOME),
-                "-e",
-                "stderr",
-                "-c",
-                saved("nginx.conf", NGINX % (MOCK_PORT, port)),
-            ]
-        case "Plimsoll":
+        case "nginx" | "secure":
+            listen = f"{port} ssl http2" if name == "secure" else port
+            text = NGINX % {"mock": MOCK_PORT, "secure": SECURE_PORT, "listen": listen}
+            return ["nginx", "-p", str(HOME), "-e", "stderr", "-c", saved(f"{name}.conf", text)]
+        case _ if name in BUILDS:
             flags = f"--upstream={UPSTREAM} --listen=127.0.0.1:{port} --admin-listen=127.0.0.1:0"
-            return [PLIMSOLL, "serve", "--config", saved("plimsoll.toml", CONFIG), *flags.split()]
+            return [BUILDS[name], "serve", "--config", saved("plimsoll.toml", CONFIG), *flags.split()]
         case "vllm-router":
             metrics = f"--prometheus-host 127.0.0.1 --prometheus-port {next(PORTS)}"
             return peer(name, f"--worker-urls {UPSTREAM} --policy round_robin --disable-retries {metrics}")
@@ -112,7 +125,7 @@ class Server:
 
 @contextlib.contextmanager
 def start(name: str) -> Iterator[Server]:
-    port, log = MOCK_PORT if name == "direct" else next(PORTS), HOME / f"{name}.log"
+    port, log = FIXED_PORTS.get(name) or next(PORTS), HOME / f"{name}.log"
     # No proxy or key of the caller's may reach a contender.
     env = {"PATH": os.environ["PATH"], "HOME": str(HOME)}
     env |= {"TOKIO_WORKER_THREADS": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}

@@ -6,8 +6,8 @@ WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
-    cargo build --release --locked --bin plimsoll \
-    && install -s target/release/plimsoll /plimsoll
+    scripts/optimise \
+    && install -s target/optimised/plimsoll /plimsoll
 
 # glibc and the CA roots, with no shell and no package manager.
 FROM gcr.io/distroless/cc-debian13:nonroot
