@@ -179,21 +179,25 @@ def images(text: Iterator[str], is_warm: bool) -> Batch:
     return going_on(conversation, 10) if is_warm else ([small(text)], [conversation.request()])
 
 
-def over_tls(text: Iterator[str], batch: Callable[[Iterator[str]], Batch]) -> Batch:
-    setup, requests = ([replace(one, path=f"/secure{one.path}") for one in part] for part in batch(text))
-    return setup, requests
+def over_tls(batch: Callable[[Iterator[str]], Batch]) -> Callable[[Iterator[str]], Batch]:
+    def secure(text: Iterator[str]) -> Batch:
+        setup, requests = ([replace(one, path=f"/secure{one.path}") for one in part] for part in batch(text))
+        return setup, requests
+
+    return secure
 
 
 bind = functools.partial
-PACES = [("paced", "one by one", 1), ("burst", "in a burst", 5)]
+# What a burst costs depends on how the scheduler cuts it up, so it takes many.
+PACES = [("paced", "one by one", 3), ("burst", "in a burst", 60)]
 SMALL = Case("small", bind(smalls, count=100), 30)
 HEADLINE = [SMALL, Case("warm", warm, 20), Case("cold", cold, 16)]
 FURTHER = [
     *(Case(f"warm, {api.name}", bind(warm, api=api)) for api in APIS[1:]),
     *(Case(f"warm, {api.name}, streamed", bind(warm, api=api, answer="stream")) for api in APIS),
     *(Case(f"cold, {api.name}", bind(cold, api=api), 4) for api in APIS[1:]),
-    *(Case(f"{case.name}, TLS upstream", bind(over_tls, batch=case.batch)) for case in HEADLINE),
-    Case("warm, streamed, TLS upstream", bind(over_tls, batch=bind(warm, answer="stream"))),
+    *(Case(f"{case.name}, TLS upstream", over_tls(case.batch)) for case in HEADLINE),
+    Case("warm, streamed, TLS upstream", over_tls(bind(warm, answer="stream"))),
     Case("a reapplied checkpoint", bind(compacted, reapplied=True)),
     Case("a prune", bind(compacted, reapplied=False), 20),
     Case("warm, 1M tokens", huge, 3),
@@ -204,16 +208,12 @@ FURTHER = [
     Case("warm, 5,000 tiny messages", bind(tiny, is_warm=True)),
     Case("cold, 5,000 tiny messages", bind(tiny, is_warm=False), 20),
     *(
-        Case(f"2,000 events {how}, {api.name}", bind(smalls, count=count, answer=answer, api=api), 4)
-        for answer, how, count in PACES
+        Case(f"2,000 events {how}, {api.name}", bind(smalls, count=1, answer=answer, api=api), batches)
+        for answer, how, batches in PACES
         for api in APIS
     ),
     *(
-        Case(
-            f"2,000 events {how}, TLS upstream",
-            bind(over_tls, batch=bind(smalls, count=count, answer=answer)),
-            4,
-        )
-        for answer, how, count in PACES
+        Case(f"2,000 events {how}, TLS upstream", over_tls(bind(smalls, count=1, answer=answer)), batches)
+        for answer, how, batches in PACES
     ),
 ]
