@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use support::{Agent, Api, Mock, Proxy, Settings, mock::Encoding, png, rig::limit};
 
 const WINDOW: u64 = 32_000;
-const PROMPTS: usize = 300;
+const PROMPTS: usize = 1_000;
 const ROUNDS: usize = 60;
 const OTHER_SCRIPTS: &str =
     "Судно с грузом зерна вышло из порта. 船长在清晨检查了吃水线。Die Flut kam früh. 🙂";

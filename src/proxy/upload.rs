@@ -1,14 +1,17 @@
 //! Reads a chat request's body into memory, within the limits on size and time.
 
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
-use http_body::Body;
+use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, error::Elapsed, timeout};
 
 use super::budget::{Budget, Permit};
 use super::decode::{DecodeError, Encoding};
@@ -87,9 +90,7 @@ async fn receive(
     let mut body = Vec::new();
     let mut pace = Pace::default();
     while !incoming.is_end_stream() {
-        let asked = Instant::now();
-        let frame = timeout(PACE_PERIOD.min(config.timeouts.upload), incoming.frame()).await;
-        let waited = asked.elapsed();
+        let (frame, waited) = next_frame(incoming, PACE_PERIOD.min(config.timeouts.upload)).await;
         let chunk = match frame {
             Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
             Ok(Some(Err(_))) => return Err(Refusal::new(Reason::BadBody, "The request body was cut short.")),
@@ -118,6 +119,20 @@ async fn receive(
     }
     Ok(body.into())
 }
+
+/// The next frame unless it takes too long, and the time spent waiting for it.
+async fn next_frame(incoming: &mut Incoming, patience: Duration) -> (Result<Next, Elapsed>, Duration) {
+    // Most have arrived already, and need no clock.
+    if let Poll::Ready(frame) =
+        poll_fn(|context| Poll::Ready(Pin::new(&mut *incoming).poll_frame(context))).await
+    {
+        return (Ok(frame), Duration::ZERO);
+    }
+    let asked = Instant::now();
+    (timeout(patience, incoming.frame()).await, asked.elapsed())
+}
+
+type Next = Option<hyper::Result<Frame<Bytes>>>;
 
 /// Only time spent waiting for the client counts, not time spent waiting for room.
 #[derive(Default)]

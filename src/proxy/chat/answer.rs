@@ -43,7 +43,7 @@ impl Course {
             response.headers_mut().insert(OUTPUT_CAP, cap.into());
         }
         if draft.checkpoint.compacts() && response.status().is_success() {
-            let whole = self.ladder(now()).calibration.count(job.transcript.estimate_whole());
+            let whole = self.calibration().count(job.transcript.estimate_whole());
             job.app.metrics.saved_tokens.inc_by(whole.tokens.saturating_sub(draft.tokens()));
         }
         let action = match () {

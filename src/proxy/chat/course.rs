@@ -49,6 +49,7 @@ pub struct Plan {
     /// The control to store, if the decision changed it.
     pub changed: Option<Control>,
     pub not_taken: Option<&'static str>,
+    pub decided: Time,
 }
 
 impl Course {
@@ -91,15 +92,20 @@ impl Course {
         self.limit(now).unwrap_or(NO_LIMIT)
     }
 
+    pub fn calibration(&self) -> Calibration {
+        // An earlier request's anchor says nothing of what the provider holds for this one.
+        let anchor =
+            self.lineage.seen.lessons.anchor.filter(|_| self.job.rewritable || !self.counted.is_empty());
+        Calibration { anchor, cautious: self.discovered.ollama }
+    }
+
     pub fn ladder(&self, now: Time) -> Ladder<'_> {
         let job = &self.job;
         let window = self.limit_or_none(now).window;
-        // An earlier request's anchor says nothing of what the provider holds for this one.
-        let anchor = self.lineage.seen.lessons.anchor.filter(|_| job.rewritable || !self.counted.is_empty());
         Ladder {
             transcript: &job.transcript,
             budget: Budget::new(window, job.options.output_cap, job.compaction.threshold),
-            calibration: Calibration { anchor, cautious: self.discovered.ollama },
+            calibration: self.calibration(),
             binds_thinking: job.model.binds_thinking,
         }
     }
@@ -132,7 +138,7 @@ impl Course {
 
     /// The request with the checkpoint in use.
     pub async fn current(&self) -> Draft {
-        let (job, calibration) = (self.job.clone(), self.ladder(now()).calibration);
+        let (job, calibration) = (self.job.clone(), self.calibration());
         let in_use = self
             .lineage
             .checkpoint
@@ -240,7 +246,7 @@ impl Plan {
     fn with(case: &Case, decision: Decision) -> Self {
         let changed = Some(decision.control).filter(|control| *control != case.control);
         let not_taken = if case.mode == Mode::Observe { case.not_taken() } else { None };
-        Self { current: case.current.clone(), decision, changed, not_taken }
+        Self { current: case.current.clone(), decision, changed, not_taken, decided: case.now }
     }
 }
 

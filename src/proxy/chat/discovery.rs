@@ -102,7 +102,7 @@ impl Discovery {
             .slots
             .get_or_insert_with(&key, || Ok::<_, std::convert::Infallible>(watch::Sender::new(stale())));
         let is_stale =
-            |slot: &Slot| slot.fresh_for.is_some_and(|fresh| again || slot.started.elapsed() >= fresh);
+            |slot: &Slot| slot.fresh_for.is_some_and(|fresh| again || job.started - slot.started >= fresh);
         let mut slot = *sender.borrow();
         if is_stale(&slot)
             && let Ok(permit) = self.surveys.clone().try_acquire_owned()

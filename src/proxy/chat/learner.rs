@@ -50,7 +50,7 @@ impl Learner {
             sent: Sent {
                 ours: outgoing.draft.ours,
                 output_cap: outgoing.lowered_cap.or(job.options.output_cap),
-                limit: course.limit(now()),
+                limit: course.limit(outgoing.decided),
                 exact_text: job.transcript.reader.counter.exact_text(),
                 truncates: course.discovered.ollama,
                 partial: !job.rewritable,

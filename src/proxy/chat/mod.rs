@@ -46,7 +46,7 @@ pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body>
 
     // The provider's errors so far, the latest with its response. Each kind earns one retry.
     let mut failed: Vec<Failure> = Vec::new();
-    let mut last: Option<(Response<Watched>, Outgoing)> = None;
+    let mut last: Option<(Response<Box<Watched>>, Outgoing)> = None;
     loop {
         let plan = course.plan().await;
         let outgoing = match course.outgoing(&plan) {
@@ -98,7 +98,7 @@ fn is_repeat(failed: &[Failure]) -> bool {
 }
 
 /// Sends the request, and reads as much of the response as may show an error that we can mend.
-async fn send(course: &Course, outgoing: &Outgoing) -> Result<Response<Watched>, Response<Body>> {
+async fn send(course: &Course, outgoing: &Outgoing) -> Result<Response<Box<Watched>>, Response<Body>> {
     let (job, started) = (&course.job, Instant::now());
     let (upstream, api) = (&job.call.upstream, job.call.endpoint.api);
     let sent = upstream.send(job.request(outgoing.body(job))).await;
@@ -108,7 +108,9 @@ async fn send(course: &Course, outgoing: &Outgoing) -> Result<Response<Watched>,
     // Responses reports an overflow inside a stream that has begun with status 200.
     let can_compact = job.mode.rewrites() && job.rewritable && job.transcript.answered_since(0);
     let may_retry = api == Api::Responses && (can_compact || job.compacts_when_refused());
-    let mut watched = Watched::new(&head, body, Learner::new(course, outgoing, head.status), may_retry);
+    // Boxed, because it is large and moves often.
+    let mut watched =
+        Box::new(Watched::new(&head, body, Learner::new(course, outgoing, head.status), may_retry));
     if watched.is_holding() {
         Box::pin(watched.hold()).await.map_err(refuse)?;
     }
@@ -116,7 +118,7 @@ async fn send(course: &Course, outgoing: &Outgoing) -> Result<Response<Watched>,
 }
 
 impl Course {
-    fn relay(&self, response: Response<Watched>, sent: &Outgoing) -> Response<Body> {
+    fn relay(&self, response: Response<Box<Watched>>, sent: &Outgoing) -> Response<Body> {
         self.finish(response.map(BodyExt::boxed_unsync), sent)
     }
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::Reason,
     compact::{Checkpoint, Draft},
-    policy::{Denial, Mode, Verdict},
+    policy::{Denial, Mode, Time, Verdict},
     state::{Record, Writes},
     transcript::{Fingerprint, Position},
 };
@@ -20,6 +20,7 @@ use crate::{
 pub struct Outgoing {
     pub draft: Draft,
     pub lowered_cap: Option<u64>,
+    pub decided: Time,
     /// It is a checkpoint's first use.
     pub compacted: bool,
 }
@@ -44,7 +45,7 @@ impl Course {
         let Verdict::Forward { draft, steps, .. } = &plan.decision.verdict else {
             return Err(plan.denial());
         };
-        let (job, limit) = (&self.job, self.limit_or_none(now()));
+        let (job, limit) = (&self.job, self.limit_or_none(plan.decided));
         let requested = job.options.output_cap;
         if job.mode == Mode::Reject
             && requested.is_some_and(|requested| limit.rules_out_output(draft.count, requested))
@@ -54,7 +55,12 @@ impl Course {
         }
         let lowered_cap =
             limit.lowered_output(draft.count, requested).filter(|_| job.mode.rewrites() && job.rewritable);
-        Ok(Outgoing { draft: draft.clone(), lowered_cap, compacted: !steps.is_empty() })
+        Ok(Outgoing {
+            draft: draft.clone(),
+            lowered_cap,
+            decided: plan.decided,
+            compacted: !steps.is_empty(),
+        })
     }
 
     /// Stores what the plan changes, before the provider sees it, and starts its background summary.
