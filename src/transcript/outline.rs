@@ -19,6 +19,10 @@ use crate::{
     count::Counter,
 };
 
+/// Most requests that the model has no part in are one-offs. Their last item is remembered only from
+/// this size on: counting a shorter one twice costs less than storing them all.
+const REMEMBERED_PROMPT: usize = 4 << 10;
+
 /// Whose request it is, and where work on it is remembered.
 #[derive(Clone)]
 pub struct Scope {
@@ -124,12 +128,16 @@ impl Lookup {
         let spans = std::mem::take(&mut outline.layout.items);
         let (mut items, mut chain) = (Vec::with_capacity(spans.len()), Vec::with_capacity(spans.len()));
         let mut link = reader.secret.of((outline.scope.tenant, outline.api as u8));
-        let (mut head, mut blocks) = (0, 0);
+        let (mut head, mut blocks, mut answered, last) = (0, 0, false, spans.len().saturating_sub(1));
         for (span, found) in spans.into_iter().zip(self.items) {
-            let digest = match found {
-                Some(Entry::Item(digest)) => digest,
-                _ => reader.digest(outline.raw(&span), span.hash)?,
+            let (digest, is_new) = match found {
+                Some(Entry::Item(digest)) => (digest, false),
+                _ => (reader.digest(outline.raw(&span))?, true),
             };
+            answered |= digest.role == Role::Assistant;
+            if is_new && (answered || items.len() < last || span.range.len() >= REMEMBERED_PROMPT) {
+                reader.remember(span.hash, Entry::Item(digest.clone()));
+            }
             let start = chain.len();
             // The opening system prompt may hold the time of day, so it is no part of identity.
             if head == items.len() && matches!(digest.role, Role::System | Role::Lasting) {
@@ -165,15 +173,13 @@ impl Reader {
         self.memo.entries.insert(key.within(self.memo_scope), entry);
     }
 
-    fn digest(&self, raw: &[u8], hash: Fingerprint) -> Result<Arc<Digest>, Unreadable> {
+    fn digest(&self, raw: &[u8]) -> Result<Arc<Digest>, Unreadable> {
         let json = json::parse(raw)?;
         let lone_text = json.is_string() && self.api == Api::Responses;
         if !json.is_object() && !lone_text {
             return Err(Unreadable::Malformed);
         }
-        let digest = Arc::new(Digest::new(&json, self));
-        self.remember(hash, Entry::Item(digest.clone()));
-        Ok(digest)
+        Ok(Arc::new(Digest::new(&json, self)))
     }
 
     /// `key` must cover all that the item was made from.

@@ -82,14 +82,21 @@ fn fingerprints_are_those_of_version_1() {
 }
 
 #[test]
-fn only_unseen_items_are_left_to_count() {
-    let (scope, first) = (scope(0), json!({"role": "user", "content": "One."}));
-    look_up(Api::Chat, &json!({"messages": [first]}), scope.clone()).count().unwrap();
-    let second = json!({"role": "assistant", "content": "Two."});
-    assert_eq!(
-        look_up(Api::Chat, &json!({"messages": [first, second]}), scope).unseen_bytes,
-        second.to_string().len()
-    );
+fn only_unseen_items_and_the_short_end_of_a_first_request_are_left_to_count() {
+    let said = |role: &str, text: &str| json!({"role": role, "content": text});
+    let (short, long) = (said("user", "One."), said("user", &"long ".repeat(1000)));
+    let (answer, next) = (said("assistant", "Two."), said("user", "Three."));
+    for (first, counted_again) in [
+        (vec![&long, &short], Some(&short)),
+        (vec![&short, &long], None),
+        (vec![&long, &answer, &short], None),
+    ] {
+        let scope = scope(0);
+        look_up(Api::Chat, &json!({"messages": first}), scope.clone()).count().unwrap();
+        let second = look_up(Api::Chat, &json!({"messages": ([first, vec![&next]].concat())}), scope);
+        let unseen = counted_again.into_iter().chain([&next]).map(|item| item.to_string().len());
+        assert_eq!(second.unseen_bytes, unseen.sum::<usize>());
+    }
 }
 
 #[test]
