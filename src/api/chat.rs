@@ -1,5 +1,8 @@
 //! OpenAI Chat Completions.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -113,12 +116,9 @@ impl Dialect for Chat {
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Event<'a> {
-            #[serde(borrow)]
-            usage: Option<Reported<'a>>,
-            x_groq: Option<Box<Event<'a>>>,
-        }
+        // Within a string a quote is escaped, so the model's own words cannot match this. Groq puts it
+        // one level down.
+        static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""usage""#));
         // Only these fields: a tree of all that providers report is slow to build.
         #[derive(Deserialize)]
         struct Reported<'a> {
@@ -134,8 +134,11 @@ impl Dialect for Chat {
             cached_tokens: Option<&'a RawValue>,
         }
         let number = |raw: Option<&RawValue>| raw?.get().parse::<u64>().ok();
-        let event: Event = serde_json::from_slice(event).ok()?;
-        let reported = event.usage.or_else(|| event.x_groq?.usage)?;
+        let value_at = |key: usize| {
+            let value = event.get(key + KEY.needle().len()..)?.trim_ascii_start().strip_prefix(b":")?;
+            Option::<Reported>::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()?
+        };
+        let reported = KEY.find_iter(event).filter_map(value_at).last()?;
         let cached = reported.prompt_tokens_details.and_then(|details| number(details.cached_tokens));
         *usage = Usage {
             input: Some(number(reported.prompt_tokens)?),

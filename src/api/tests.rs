@@ -44,6 +44,15 @@ fn each_apis_usage_gives_the_whole_prompt_cache_included() {
 }
 
 #[test]
+fn usage_in_a_chat_models_own_words_is_not_the_providers() {
+    let claim = json!({"usage": {"prompt_tokens": 7}}).to_string();
+    let choices = json!([{"message": {"content": claim}, "logprobs": {"content": [{"token": "usage"}]}}]);
+    assert_eq!(usage(Api::Chat, &[json!({"choices": choices, "usage": null})]).input, None);
+    let answered = json!({"usage": {"prompt_tokens": 100}, "choices": choices});
+    assert_eq!(usage(Api::Chat, &[answered]).input, Some(100));
+}
+
+#[test]
 fn a_sum_over_server_tools_is_not_the_prompts_size() {
     let summed = json!({"usage": {"input_tokens": 9000, "output_tokens": 7, "server_tool_use": {"web_search_requests": 2}}});
     let start = json!({"message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": null}}});

@@ -1,6 +1,7 @@
 //! Records in bounded memory. Past the bound, the least recently used go.
 
 use std::{
+    hash::{Hash, Hasher},
     sync::{
         Mutex,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -12,7 +13,7 @@ use dashmap::DashMap;
 use smallvec::SmallVec;
 use strum::EnumCount;
 
-use super::record::{Kind, Record};
+use super::record::{ConversationId, Kind, Record};
 use crate::{
     policy::Time,
     transcript::{Fingerprint, Position},
@@ -56,6 +57,16 @@ impl Found {
     }
 }
 
+/// A conversation's first request and its id hash alike, so that storing both waits for memory once.
+#[derive(PartialEq, Eq)]
+struct Key(Fingerprint);
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        ConversationId::of(self.0).hash(state);
+    }
+}
+
 #[derive(Default)]
 struct Node {
     records: SmallVec<[Stored; 1]>,
@@ -79,7 +90,7 @@ impl Node {
 
 #[derive(Default)]
 pub struct Memory {
-    nodes: DashMap<Fingerprint, Node, foldhash::fast::RandomState>,
+    nodes: DashMap<Key, Node, foldhash::fast::RandomState>,
     bytes: AtomicUsize,
     max_bytes: usize,
     evicting: Mutex<()>,
@@ -96,7 +107,7 @@ impl Memory {
     }
 
     pub fn get(&self, key: Fingerprint, kind: Kind, now: Time) -> Option<Stored> {
-        let node = self.nodes.get(&key)?;
+        let node = self.nodes.get(&Key(key))?;
         node.used.fetch_max(now.0, Relaxed);
         node.get(kind).cloned()
     }
@@ -105,7 +116,7 @@ impl Memory {
     pub fn longest(&self, chain: &[Fingerprint], now: Time) -> Found {
         let mut found = Found::default();
         for (index, key) in chain.iter().enumerate().rev() {
-            let Some(node) = self.nodes.get(key) else { continue };
+            let Some(node) = self.nodes.get(&Key(*key)) else { continue };
             for stored in &node.records {
                 if found.get(stored.kind()).is_none() && CHAINED.contains(&stored.kind()) {
                     node.used.fetch_max(now.0, Relaxed);
@@ -124,7 +135,7 @@ impl Memory {
         now: Time,
         change: impl FnOnce(Option<Stored>) -> Stored,
     ) {
-        let mut node = self.nodes.entry(key).or_default();
+        let mut node = self.nodes.entry(Key(key)).or_default();
         let before = if node.records.is_empty() { 0 } else { node.weight() };
         let old = node.records.iter().position(|stored| stored.kind() == kind);
         let new = change(old.map(|index| node.records.swap_remove(index)));

@@ -96,16 +96,19 @@ pub struct Status {
 }
 
 /// For people to read and type. Records are found by fingerprints, never by this.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ConversationId(u64);
+
+/// Twelve hexadecimal digits are left.
+const UNUSED_BITS: u32 = 16;
 
 impl ConversationId {
     pub fn of(first_request: Fingerprint) -> Self {
-        Self(first_request.short() >> 16)
+        Self(first_request.short() >> UNUSED_BITS)
     }
 
     pub(super) fn key(self) -> Fingerprint {
-        Fingerprint::from(self.0)
+        Fingerprint::from(self.0.rotate_left(UNUSED_BITS))
     }
 }
 

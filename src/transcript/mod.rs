@@ -10,6 +10,7 @@ mod split;
 use std::sync::Arc;
 
 use serde_json::Value;
+use smallvec::SmallVec;
 
 pub use digest::{Block, CACHE_MARKS, Digest, Kind};
 pub use fingerprint::{Fingerprint, Secret};
@@ -124,7 +125,7 @@ impl Transcript {
 
     /// Our own count of this request with other items.
     pub fn estimate<'a>(&self, items: impl Iterator<Item = &'a Digest>) -> Estimate {
-        let items: Vec<&ItemCost> = items.map(|digest| &digest.cost).collect();
+        let items: SmallVec<[&ItemCost; 16]> = items.map(|digest| &digest.cost).collect();
         self.reader.counter.total(&self.field_costs(), &items)
     }
 

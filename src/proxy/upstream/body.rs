@@ -3,16 +3,15 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio::time::{Instant, Sleep};
 
 use super::error::{Reporter, UpstreamError};
 use super::pool::Link;
+use super::silence::Silence;
 
 /// Joining stops here: past it, a copy costs more than the write that it saves.
 const BATCH: usize = 16 << 10;
@@ -24,10 +23,7 @@ pub struct UpstreamBody {
     link: Option<Link>,
     /// What follows the data, once that is known.
     end: Option<End>,
-    silence: Pin<Box<Sleep>>,
-    /// Whether anything has arrived since `silence` was set.
-    heard: bool,
-    idle: Duration,
+    silence: Silence,
     reporter: Arc<Reporter>,
 }
 
@@ -40,14 +36,9 @@ enum End {
 }
 
 impl UpstreamBody {
-    pub(super) fn new(
-        incoming: Incoming,
-        link: Link,
-        silence: Pin<Box<Sleep>>,
-        idle: Duration,
-        reporter: Arc<Reporter>,
-    ) -> Self {
-        Self { incoming, link: Some(link), end: None, silence, heard: true, idle, reporter }
+    pub(super) fn new(incoming: Incoming, link: Link, mut silence: Silence, reporter: Arc<Reporter>) -> Self {
+        silence.interrupt();
+        Self { incoming, link: Some(link), end: None, silence, reporter }
     }
 
     fn arrived(&mut self, context: &mut Context) -> Bytes {
@@ -94,18 +85,13 @@ impl Body for UpstreamBody {
         let this = self.get_mut();
         let data = this.arrived(context);
         if !data.is_empty() {
-            this.heard = true;
+            this.silence.interrupt();
             return Poll::Ready(Some(Ok(Frame::data(data))));
         }
         let (next, polled) = match this.end.take() {
             None => {
-                if std::mem::take(&mut this.heard)
-                    && let Some(deadline) = Instant::now().checked_add(this.idle)
-                {
-                    this.silence.as_mut().reset(deadline);
-                }
-                ready!(this.silence.as_mut().poll(context));
-                let error = this.reporter.stalled(this.idle);
+                ready!(this.silence.poll(context));
+                let error = this.reporter.stalled(this.silence.limit);
                 (End::Failed(error.clone()), Poll::Ready(Some(Err(error))))
             }
             Some(End::Whole) => (End::Whole, Poll::Ready(None)),

@@ -4,7 +4,9 @@ mod body;
 mod connect;
 mod error;
 mod pool;
+mod silence;
 
+use std::future::poll_fn;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +25,7 @@ pub(super) use pool::sweep as sweep_pool;
 use self::connect::Connector;
 use self::error::Reporter;
 use self::pool::{Failure, Link};
+use self::silence::Silence;
 use super::{headers, route};
 use crate::config::{BaseUrl, Config, Overrides};
 use crate::metrics::Metrics;
@@ -96,11 +99,11 @@ impl Upstream {
         &self,
         request: Request<Outgoing>,
     ) -> Result<Response<UpstreamBody>, UpstreamError> {
-        let mut silence = Box::pin(tokio::time::sleep(self.idle));
+        let mut silence = Silence::new(self.idle);
         let (mut response, link) = tokio::select! {
             biased;
             answered = self.deliver(request) => answered?,
-            () = &mut silence => return Err(self.reporter.stalled(self.idle)),
+            () = poll_fn(|context| silence.poll(context)) => return Err(self.reporter.stalled(self.idle)),
         };
         let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let protocol = if switched { headers::upgrade(response.headers()) } else { None };
@@ -110,7 +113,7 @@ impl Upstream {
         }
         // Answering in an upstream's HTTP/1.0 would leave the client no way to tell a cut from the end.
         *response.version_mut() = Version::HTTP_11;
-        Ok(response.map(|body| UpstreamBody::new(body, link, silence, self.idle, self.reporter.clone())))
+        Ok(response.map(|body| UpstreamBody::new(body, link, silence, self.reporter.clone())))
     }
 
     /// Moves on from a pooled connection only if the upstream cannot have acted on the request.
