@@ -134,11 +134,13 @@ impl Dialect for Chat {
             cached_tokens: Option<&'a RawValue>,
         }
         let number = |raw: Option<&RawValue>| raw?.get().parse::<u64>().ok();
-        let value_at = |key: usize| {
+        let object_at = |key: usize| {
             let value = event.get(key + KEY.needle().len()..)?.trim_ascii_start().strip_prefix(b":")?;
-            Option::<Reported>::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()?
+            Some(value.trim_ascii_start()).filter(|value| value.starts_with(b"{"))
         };
-        let reported = KEY.find_iter(event).filter_map(value_at).last()?;
+        // Only one is parsed: they may nest, and parsing each would be quadratic.
+        let last = KEY.find_iter(event).filter_map(object_at).last()?;
+        let reported = Reported::deserialize(&mut serde_json::Deserializer::from_slice(last)).ok()?;
         let cached = reported.prompt_tokens_details.and_then(|details| number(details.cached_tokens));
         *usage = Usage {
             input: Some(number(reported.prompt_tokens)?),

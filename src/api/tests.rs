@@ -53,6 +53,16 @@ fn usage_in_a_chat_models_own_words_is_not_the_providers() {
 }
 
 #[test]
+fn of_many_nested_chat_usages_only_the_last_is_read() {
+    let (opening, closing) = (r#"{"usage":"#.repeat(200_000), "}".repeat(200_000));
+    let mut usage = Usage::default();
+    Api::Chat
+        .dialect()
+        .read_usage(format!(r#"{opening}{{"prompt_tokens":100}}{closing}"#).as_bytes(), &mut usage);
+    assert_eq!(usage.input, Some(100));
+}
+
+#[test]
 fn a_sum_over_server_tools_is_not_the_prompts_size() {
     let summed = json!({"usage": {"input_tokens": 9000, "output_tokens": 7, "server_tool_use": {"web_search_requests": 2}}});
     let start = json!({"message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": null}}});
