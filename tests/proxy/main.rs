@@ -31,6 +31,7 @@ mod strictness;
 mod summary_call;
 mod thinking;
 mod transparency;
+mod wire_format;
 
 use support::Api;
 

@@ -79,12 +79,15 @@ impl Client {
     /// A new session, with an empty history.
     pub fn agent(self, rig: &Rig) -> Agent {
         static SESSIONS: AtomicU64 = AtomicU64::new(0);
-        let session = format!("session-{}", SESSIONS.fetch_add(1, Ordering::Relaxed));
+        self.in_session(rig, &format!("session-{}", SESSIONS.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    pub fn in_session(self, rig: &Rig, session: &str) -> Agent {
         let agent = match self {
             Self::ClaudeCode => {
                 Agent { path: Some("/v1/messages?beta=true".into()), ..rig.agent(Api::Anthropic) }
                     .header("user-agent", "claude-cli/2.1.358 (external, cli)")
-                    .header("x-claude-code-session-id", &session)
+                    .header("x-claude-code-session-id", session)
                     .field("max_tokens", json!(128_000))
                     .field("metadata", json!({"user_id": json!({"session_id": session}).to_string()}))
             }
@@ -92,16 +95,16 @@ impl Client {
                 .agent(Api::Responses)
                 .header("user-agent", "codex_exec/0.177.4 (Debian 12.0.0; x86_64)")
                 .header("originator", "codex_exec")
-                .header("session-id", &session)
-                .header("thread-id", &session)
+                .header("session-id", session)
+                .header("thread-id", session)
                 .header("x-codex-turn-metadata", r#"{"request_kind":"turn"}"#)
                 .field("prompt_cache_key", json!(session)),
             Self::OpenCode(api) => rig
                 .agent(api)
                 .header("user-agent", "opencode/1.19.5 ai-sdk/provider-utils/4.0.0 runtime/bun/1.3.0")
-                .header("x-session-id", &session)
-                .header("x-session-affinity", &session)
-                .header("x-opencode-session-id", &session),
+                .header("x-session-id", session)
+                .header("x-session-affinity", session)
+                .header("x-opencode-session-id", session),
             Self::GeminiCli => rig
                 .agent(Api::Gemini)
                 .header("user-agent", "GeminiCLI/0.72.0/gemini-3-pro-preview (linux; x64)"),

@@ -10,4 +10,6 @@ mod contents;
 mod faults;
 mod pair;
 mod sharing;
+mod stored_keys;
+mod upgrade;
 mod valkey;

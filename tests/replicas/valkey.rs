@@ -1,9 +1,11 @@
 //! A real Valkey, from `PATH`, with a password.
 
 use std::{
+    collections::BTreeMap,
     net::{SocketAddr, TcpListener},
     process::Stdio,
     sync::atomic::{AtomicU8, Ordering::Relaxed},
+    time::Duration,
 };
 
 use redis::FromRedisValue;
@@ -11,9 +13,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::support::eventually;
+use crate::support::{Proxy, eventually};
 
 pub const PASSWORD: &str = "password-of-the-store";
+
+pub type Fields = BTreeMap<(String, String), String>;
 
 pub struct Valkey {
     pub address: SocketAddr,
@@ -80,6 +84,30 @@ impl Valkey {
         };
         let all = self.keys("plimsoll:record:*").into_iter().flat_map(fields);
         all.filter(|(_, field, _)| !field.ends_with(":revision")).collect()
+    }
+
+    /// Every field of every record, by key and field. Waits first until the proxy has stopped writing.
+    pub async fn settled_fields(&self, proxy: &Proxy) -> Fields {
+        let (mut fields, mut unchanged) = (Fields::new(), 0);
+        while unchanged < 4 {
+            // An answer shows that the proxy has had the processor, however busy the machine is.
+            proxy.admin("/healthz").await.ok();
+            tokio::time::sleep(Duration::from_millis(25)).await;
+            let latest = self.fields();
+            unchanged = if latest == fields { unchanged + 1 } else { 0 };
+            fields = latest;
+        }
+        fields
+    }
+
+    fn fields(&self) -> Fields {
+        let mut connection = self.connect().unwrap();
+        let mut fields = Fields::new();
+        for key in self.keys("plimsoll:record:*") {
+            let held: Vec<(String, String)> = redis::cmd("HGETALL").arg(&key).query(&mut connection).unwrap();
+            fields.extend(held.into_iter().map(|(field, value)| ((key.clone(), field), value)));
+        }
+        fields
     }
 
     fn connect(&self) -> redis::RedisResult<redis::Connection> {

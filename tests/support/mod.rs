@@ -20,6 +20,7 @@
 
 pub mod agent;
 pub mod content;
+pub mod fixed;
 pub mod http;
 pub mod mock;
 pub mod process;

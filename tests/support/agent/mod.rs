@@ -120,9 +120,12 @@ impl Agent {
 
     /// Adds a round in which the model says `text`, which may be empty, and reads a file.
     pub fn round(&mut self, text: &str, path: &str, result: &str) {
-        let id = format!("call_local_{}", serial());
-        requests::assistant(self.api, text, Some((&id, path))).into_iter().for_each(|item| self.push(item));
-        self.push(requests::result(self.api, &id, result));
+        self.round_with_id(&format!("call_local_{}", serial()), text, path, result);
+    }
+
+    pub fn round_with_id(&mut self, id: &str, text: &str, path: &str, result: &str) {
+        requests::assistant(self.api, text, Some((id, path))).into_iter().for_each(|item| self.push(item));
+        self.push(requests::result(self.api, id, result));
     }
 
     /// Adds rounds of long tool results, which pruning can remove, until the provider would count `tokens`.

@@ -63,7 +63,9 @@ impl Request {
                 Api::Gemini if !settings.lenient_roles => rules::roles_alternate(&prompt.messages)?,
                 _ => {}
             }
-            signatures::check(&prompt, &route, &body)?;
+            if !settings.lenient_signatures {
+                signatures::check(&prompt, &route, &body)?;
+            }
             let tokens = Scale::of(&route, &prompt, settings).prompt(&prompt);
             Ok((prompt, tokens))
         });

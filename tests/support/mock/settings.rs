@@ -29,6 +29,8 @@ pub struct Settings {
     pub compress: Option<Encoding>,
     /// Lets Gemini contents of one role follow each other, as Google's SDKs send them after streaming.
     pub lenient_roles: bool,
+    /// Accepts any signature on a thinking block, so that a test can write the block by hand.
+    pub lenient_signatures: bool,
     /// Files for a real client to read, one in each round.
     pub files: Vec<String>,
     /// How many of the newest requests to remember whole.
@@ -52,6 +54,7 @@ impl Default for Settings {
             models: Vec::new(),
             compress: None,
             lenient_roles: false,
+            lenient_signatures: false,
             files: Vec::new(),
             remember: 1_000,
         }
