@@ -1,4 +1,4 @@
-"""Regenerates src/models/catalogue.tsv: `python3 scripts/catalogue.py`.
+"""Regenerates crates/core/src/models/catalogue.tsv: `python3 scripts/catalogue.py`.
 
 pip fetches the newest LiteLLM and genai-prices (both MIT) into a temporary folder.
 """
@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-CATALOGUE = Path(__file__).parent.parent / "src/models/catalogue.tsv"
+CATALOGUE = Path(__file__).parent.parent / "crates/core/src/models/catalogue.tsv"
 ANY_HOST = "*"
 # LiteLLM's provider, the names that are that maker's own, and where the limit holds. Other
 # servers run open weights with windows of their own choosing.

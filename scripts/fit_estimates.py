@@ -1,4 +1,4 @@
-"""Refits src/count/estimates.tsv, which prices o200k tokens in Claude's and Gemini's tokens.
+"""Refits crates/tokens/build/estimates.tsv, which prices o200k tokens in Claude's and Gemini's tokens.
 
     pip install ctok numpy scipy tiktoken tokenizers    # Python 3.12 or later
     python scripts/fit_estimates.py CORPUS GEMMA_TOKENIZER_JSON
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from tokenizers import Tokenizer
 
-TABLE = Path(__file__).parent.parent / "src/count/estimates.tsv"
+TABLE = Path(__file__).parent.parent / "crates/tokens/build/estimates.tsv"
 HEADER = """\
 # What one o200k token costs in other tokenizers. Written by scripts/fit_estimates.py.
 # A token belongs to the first class whose pattern it matches. The last three columns are Claude up

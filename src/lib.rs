@@ -5,15 +5,10 @@
 // No request may reach a panic.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
-pub mod api;
 pub mod cli;
-pub mod clients;
-pub mod compact;
 pub mod config;
-pub mod count;
 pub mod metrics;
-pub mod models;
-pub mod policy;
 pub mod proxy;
 pub mod state;
-pub mod transcript;
+
+pub use plimsoll_core::{api, clients, compact, count, models, policy, transcript};

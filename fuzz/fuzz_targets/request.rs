@@ -3,7 +3,7 @@
 #![no_main]
 
 use base64::prelude::*;
-use plimsoll::{api::Api, transcript::Transcript};
+use plimsoll_core::{api::Api, transcript::Transcript};
 use plimsoll_fuzz::{Input, fields, new_tenant};
 use serde_json::{json, value::RawValue};
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use plimsoll::{
+use plimsoll_core::{
     api::{
         self, Answer, Usage,
         events::{Events, Framing},

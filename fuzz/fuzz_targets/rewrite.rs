@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use plimsoll::{
+use plimsoll_core::{
     api::json::Unreadable,
     compact::{Budget, Draft, Ladder},
     count::anchor::Calibration,

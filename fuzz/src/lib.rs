@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use plimsoll::{
+use plimsoll_core::{
     api::{Api, json::Unreadable},
     count::Counter,
     transcript::{Memo, Outline, Scope, Secret, Transcript},

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Counter, cost::Cost, render::escaping, rules::Style};
+use super::{Cost, Counter, render::escaping, rules::Style};
 use crate::api::{
     Api, Call, Message, Part, Role, Thinking, ToolResult,
     json::{self, either, list, text},

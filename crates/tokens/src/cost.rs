@@ -5,7 +5,15 @@ use std::{
     ops::{Add, AddAssign, Mul},
 };
 
-use super::Estimate;
+use serde::{Deserialize, Serialize};
+
+/// A count and the bounds that hold the provider's. It is exact when they meet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub tokens: u64,
+    pub low: u64,
+    pub high: u64,
+}
 
 /// Tokens, or a factor on tokens: the least, the likeliest and the most. Fractions are kept until
 /// the total, and a correction may be negative.

@@ -5,7 +5,7 @@ use std::{hint::black_box, ops::Range, sync::LazyLock};
 use regex_automata::dfa::dense::DFA;
 
 use super::layout::{self, BUCKET_SLOTS, BUCKETS, EMPTY_SLOT, LONGEST_TOKEN, NO_RANK, SHORT_TOKENS, TOKENS};
-use crate::count::text::key::Key;
+use crate::key::Key;
 
 #[repr(align(64))]
 pub struct Table<Bytes: ?Sized>(Bytes);

@@ -9,10 +9,7 @@ mod gemini;
 mod open;
 mod openai;
 
-use super::{
-    cost::Cost,
-    text::{Tokenizer, built_in},
-};
+use super::{Cost, Tokenizer, built_in};
 use crate::{
     api::{Api, Platform},
     models::{Family, Size, UNVERSIONED},

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Counter,
-    cost::Cost,
+    Cost, Counter,
     render::{CONSTRAINTS, UNSHOWN_KEYWORDS, Words, indented, without},
     rules::SchemaForm,
     tools::Toolbox,

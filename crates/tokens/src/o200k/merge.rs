@@ -6,7 +6,7 @@ use super::{
     layout::NO_RANK,
     tables::{fetch, rank},
 };
-use crate::count::text::key::WORD;
+use crate::key::WORD;
 
 /// Most look-ups in the large table are for this many bytes. Fetching longer runs gained nothing.
 const FETCHED_SIZES: RangeInclusive<usize> = 3..=4;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use regex::RegexSet;
 use tiktoken::{CoreBpe, encoding};
 
-const TABLE: &str = include_str!("../src/count/estimates.tsv");
+const TABLE: &str = include_str!("estimates.tsv");
 /// In the order of the table's columns, which follow a class's name and pattern.
 pub const TARGETS: [&str; 3] = ["claude-3", "claude-4.7", "gemini"];
 /// Where the table's bands of cl100k ranks end. That vocabulary is mostly English and code, so a

@@ -1,6 +1,6 @@
 //! The rules that span items and fields.
 
-use super::{Counter, Estimate, FieldCost, ItemCost, cost::Cost};
+use super::{Cost, Counter, Estimate, FieldCost, ItemCost};
 use crate::api::Role;
 
 /// Measured on Claude: its instructions for citing.

@@ -9,7 +9,7 @@ use std::io::{Read, Seek, SeekFrom};
 use lofty::{config::ParseOptions, file::AudioFile, probe::Probe};
 
 use self::inline::Inline;
-use super::{Counter, cost::Cost};
+use super::{Cost, Counter};
 use crate::api::{Media, MediaKind, Source, json::text};
 
 /// What only the provider can see may be next to nothing, or fill any window.

@@ -5,13 +5,11 @@
 
 pub mod anchor;
 mod blocks;
-mod cost;
 mod field;
 mod item;
 mod media;
 mod render;
 mod rules;
-mod text;
 mod tools;
 mod total;
 
@@ -22,22 +20,14 @@ use std::{
 
 pub use field::FieldCost;
 pub use item::{ItemCost, MediaTokens};
-use serde::{Deserialize, Serialize};
-pub use text::{Error, Tokenizer};
+use plimsoll_tokens::{Cost, built_in, bytes_that};
+pub use plimsoll_tokens::{Estimate, Tokenizer};
 
-use self::{cost::Cost, rules::Rules};
+use self::rules::Rules;
 use crate::{
     api::{Api, Platform},
     models::Family,
 };
-
-/// A count and the bounds that hold the provider's. It is exact when they meet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Estimate {
-    pub tokens: u64,
-    pub low: u64,
-    pub high: u64,
-}
 
 /// Counts for one model behind one API. Making one loads nothing.
 #[derive(Clone, Debug)]

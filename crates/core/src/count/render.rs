@@ -8,7 +8,7 @@ use serde_json::{
     ser::{Formatter, PrettyFormatter},
 };
 
-use super::{Counter, cost::Cost, rules::Style, text::bytes_that};
+use super::{Cost, Counter, bytes_that, rules::Style};
 use crate::api::json::list;
 
 /// The tokens that escaping adds for a line end, a quote, a tab and a backslash: a fit to o200k on

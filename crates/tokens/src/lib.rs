@@ -1,7 +1,11 @@
 //! The tokens of plain text: counted where we have the model's tokenizer, estimated where we do not.
 
-pub(super) mod built_in;
+// No request may reach a panic.
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
+
+pub mod built_in;
 mod cache;
+mod cost;
 mod cuts;
 mod file;
 mod key;
@@ -14,8 +18,9 @@ use std::{
     sync::Arc,
 };
 
+pub use cost::{Cost, Estimate};
+
 use self::{built_in::BuiltIn, file::File};
-use super::cost::Cost;
 
 /// Prices are in hundredths of a token.
 const WHOLE: u64 = 100;
@@ -69,7 +74,7 @@ enum Kind {
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     hundredths: u64,
     /// One bit for each short chunk or each token of a long one, chosen by its hash. Few are set
     /// when the text has few distinct words.
@@ -92,7 +97,7 @@ impl Tally {
 }
 
 impl Tokenizer {
-    pub(super) const UNKNOWN: Self = Self(Kind::Unknown);
+    pub const UNKNOWN: Self = Self(Kind::Unknown);
 
     pub fn named(name_or_path: &str) -> Result<Self, Error> {
         match built_in::ALL.iter().find(|built_in| built_in.name.eq_ignore_ascii_case(name_or_path)) {
@@ -101,7 +106,7 @@ impl Tokenizer {
         }
     }
 
-    pub(super) fn of(built_in: &'static BuiltIn) -> Self {
+    pub fn of(built_in: &'static BuiltIn) -> Self {
         Self(Kind::BuiltIn(built_in))
     }
 
@@ -113,11 +118,11 @@ impl Tokenizer {
         }
     }
 
-    pub(super) fn is(&self, other: &BuiltIn) -> bool {
+    pub fn is(&self, other: &BuiltIn) -> bool {
         matches!(self.0, Kind::BuiltIn(built_in) if std::ptr::eq(built_in, other))
     }
 
-    pub(super) fn is_loaded(&self) -> bool {
+    pub fn is_loaded(&self) -> bool {
         match &self.0 {
             Kind::BuiltIn(built_in) => built_in.is_loaded(),
             Kind::File(file) => file.is_loaded(),
@@ -125,7 +130,7 @@ impl Tokenizer {
         }
     }
 
-    pub(super) fn is_exact(&self) -> bool {
+    pub fn is_exact(&self) -> bool {
         match &self.0 {
             Kind::BuiltIn(built_in) => !built_in.is_estimate(),
             Kind::File(file) => !file.has_failed(),
@@ -133,7 +138,7 @@ impl Tokenizer {
         }
     }
 
-    pub(super) fn cost(&self, text: &str) -> Cost {
+    pub fn cost(&self, text: &str) -> Cost {
         match &self.0 {
             _ if text.is_empty() => Cost::ZERO,
             Kind::BuiltIn(built_in) if built_in.is_estimate() => estimate(built_in.tally(text), text),
@@ -174,7 +179,7 @@ fn unknown(text: &str) -> Cost {
 }
 
 /// Sums in single bytes, which the compiler does sixteen at a time.
-pub(super) fn bytes_that(text: &str, matches: impl Fn(u8) -> bool) -> f64 {
+pub fn bytes_that(text: &str, matches: impl Fn(u8) -> bool) -> f64 {
     let in_run = |run: &[u8]| run.iter().fold(0u8, |count, byte| count + u8::from(matches(*byte)));
     text.as_bytes().chunks(128).map(|run| u64::from(in_run(run))).sum::<u64>() as f64
 }

@@ -1,6 +1,6 @@
 //! An image's tokens from its size.
 
-use crate::count::{cost::Cost, rules::Image};
+use crate::count::{Cost, rules::Image};
 
 /// OpenAI documents these: an image is fitted into a square, its short side is cut down, and it is tiled.
 const TILED_SQUARE: f64 = 2048.0;

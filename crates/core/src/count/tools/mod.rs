@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 
 use self::typescript::Namespace;
 use super::{
-    Counter,
-    cost::Cost,
-    hash,
+    Cost, Counter, hash,
     render::{UNSHOWN_KEYWORDS, Words, delimit, spaced, without},
     rules::Style,
 };

@@ -1,7 +1,7 @@
 //! Each family's counting rules, on whole requests.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use plimsoll::{
+use plimsoll_core::{
     api::{Api, Platform, json::list},
     count::{Counter, Estimate, Tokenizer},
 };

@@ -60,7 +60,7 @@ impl BuiltIn {
         }
     }
 
-    pub fn tally(&self, text: &str) -> Tally {
+    pub(crate) fn tally(&self, text: &str) -> Tally {
         let pattern = if let Vocabulary::Packed(_) = self.vocabulary { Pattern::Any } else { Pattern::O200k };
         let count = |chunk| self.count(text.get(chunk).unwrap_or_default());
         self.cache.tally(text.as_bytes(), pattern, count)

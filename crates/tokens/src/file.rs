@@ -1,6 +1,10 @@
 //! A Hugging Face `tokenizer.json`.
 
-use std::{fs, sync::OnceLock};
+use std::{
+    fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::OnceLock,
+};
 
 use serde::{Deserialize, de::IgnoredAny};
 use tokenizers::{EncodeOptions, Override};
@@ -31,7 +35,7 @@ impl File {
         let json = read(path).map_err(|cause| Error::Unreadable { name: path.to_owned(), cause })?;
         serde_json::from_str::<Outline>(&json)
             .map_err(|cause| Error::Invalid { path: path.to_owned(), cause })?;
-        Ok(Self { path: path.to_owned(), hash: crate::count::hash(json), loaded: OnceLock::new() })
+        Ok(Self { path: path.to_owned(), hash: hash_of(&json), loaded: OnceLock::new() })
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -63,6 +67,10 @@ impl File {
         };
         loaded.inspect_err(report).ok()
     }
+}
+
+fn hash_of(json: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(json)
 }
 
 fn read(path: &str) -> std::io::Result<String> {

@@ -1,8 +1,8 @@
-//! Writes the tables of `src/count/text/o200k`, so that the proxy starts with nothing to unpack.
+//! Writes the tables of `src/o200k`, so that the proxy starts with nothing to unpack.
 
-#[path = "../src/count/text/key.rs"]
+#[path = "../src/key.rs"]
 mod key;
-#[path = "../src/count/text/o200k/layout.rs"]
+#[path = "../src/o200k/layout.rs"]
 mod layout;
 mod pieces;
 mod prices;

@@ -1,0 +1,14 @@
+//! Everything that Plimsoll decides. This crate has no runtime, socket or clock: time is an argument.
+//!
+//! `docs/architecture.md` follows a request through these modules.
+
+// No request may reach a panic.
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
+
+pub mod api;
+pub mod clients;
+pub mod compact;
+pub mod count;
+pub mod models;
+pub mod policy;
+pub mod transcript;
