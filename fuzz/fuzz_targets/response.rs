@@ -9,7 +9,7 @@ use plimsoll_core::{
         failure::{self, Failure},
         json,
     },
-    compact::Budget,
+    compact::Sizes,
     count::{Estimate, anchor::Calibration},
     policy::{Lessons, Sent, Time},
 };
@@ -58,7 +58,7 @@ fn check(input: &Input) {
         let count = Calibration { anchor: lessons.anchor, cautious: false }.count(OURS);
         assert!(count.low <= count.tokens && count.tokens <= count.high && count.high < 1 << 40, "{count:?}");
         if let Some(limit) = lessons.limit(None, None, now) {
-            assert!(Budget::new(limit.window, sent.output_cap, 0.75).threshold <= limit.window.tokens);
+            assert!(Sizes::new(limit.window, sent.output_cap, 0.75).threshold <= limit.window.tokens);
             assert_ne!(limit.lowered_output(count, sent.output_cap), Some(0));
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use plimsoll_core::{
     api::json::Unreadable,
-    compact::{Budget, Draft, Ladder},
+    compact::{Sizes, Rewrite, Ladder},
     count::anchor::Calibration,
     transcript::Transcript,
 };
@@ -25,29 +25,29 @@ fn check(input: &Input) -> Option<()> {
     let body = str::from_utf8(input.data).ok()?.replacen('~', &"größe 語 <a> 🦀 ".repeat(24), LONG_TEXTS);
     let transcript = &input.read(body.as_bytes(), &new_tenant()).ok()?;
     let (limit, calibration) = (20 * input.variant as u64 + 1, Calibration::default());
-    let budget = Budget { limit, threshold: limit * 3 / 4 };
-    let ladder = Ladder { transcript, budget, calibration, binds_thinking: input.variant % 4 < 2 };
-    let start = Draft::new(transcript, Arc::default(), &calibration);
+    let sizes = Sizes { limit, threshold: limit * 3 / 4 };
+    let ladder = Ladder { transcript, sizes, calibration, binds_thinking: input.variant % 4 < 2 };
+    let start = Rewrite::new(transcript, Arc::default(), &calibration);
     assert_eq!(start.body(transcript, &[]), None);
 
     let pruned = ladder.pruned(&start);
     assert!(ladder.pruned(&pruned).is_same(&pruned), "a second prune finds nothing");
     let cut = ladder.cut(&pruned.checkpoint)?;
-    let mut briefing = ladder.briefing(&pruned.checkpoint, cut, SUMMARISER_WINDOW);
-    assert!((0..MOST_PIECES).any(|_| briefing.next_prompt().is_none() || briefing.is_done()));
+    let mut prompts = ladder.summary_prompts(&pruned.checkpoint, cut, SUMMARISER_WINDOW);
+    assert!((0..MOST_PIECES).any(|_| prompts.next_prompt().is_none() || prompts.is_done()));
     let summarised = ladder.with_summary(&pruned.checkpoint, Arc::new(ladder.summary(cut, "Notes.")));
 
     let elsewhere = input.read(body.as_bytes(), &new_tenant()).expect("it was read a moment ago");
-    for draft in [ladder.clipped(&pruned, 0), ladder.clipped(&summarised, transcript.end())] {
-        let Some(output) = draft.body(transcript, &[]) else { continue };
+    for rewrite in [ladder.clipped(&pruned, 0), ladder.clipped(&summarised, transcript.end())] {
+        let Some(output) = rewrite.body(transcript, &[]) else { continue };
         keeps_the_rest(transcript, body.as_bytes(), &output);
         match input.read(&output, &new_tenant()) {
-            Ok(sent) => assert_eq!(sent.estimate_whole(), draft.ours, "what is sent is what was counted"),
+            Ok(sent) => assert_eq!(sent.estimate_whole(), rewrite.estimated, "what is sent is what was counted"),
             // A lone attachment gains an array around it.
             Err(error) => assert_eq!(error, Unreadable::TooDeep),
         }
-        let stored = serde_json::from_str(&serde_json::to_string(&draft.checkpoint).unwrap()).unwrap();
-        let reapplied = Draft::new(&elsewhere, stored, &calibration).body(&elsewhere, &[]);
+        let stored = serde_json::from_str(&serde_json::to_string(&rewrite.checkpoint).unwrap()).unwrap();
+        let reapplied = Rewrite::new(&elsewhere, stored, &calibration).body(&elsewhere, &[]);
         assert_eq!(reapplied, Some(output), "another replica sends the same bytes");
     }
     let lowered = input.api.dialect().lower_output_cap(&transcript.fields(), limit);

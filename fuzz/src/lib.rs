@@ -11,7 +11,7 @@ use std::{
 use plimsoll_core::{
     api::{Api, json::Unreadable},
     count::Counter,
-    transcript::{Memo, Outline, Scope, Secret, Transcript},
+    transcript::{ItemCache, SplitBody, Scope, Secret, Transcript},
 };
 use serde_json::value::RawValue;
 use strum::IntoEnumIterator;
@@ -35,15 +35,15 @@ impl<'a> Input<'a> {
 
     pub fn read(&self, body: &[u8], scope: &Scope) -> Result<Transcript, Unreadable> {
         let counter = Counter::new(self.api, MODELS[self.variant % MODELS.len()], None);
-        Outline::new(self.api, body.to_vec().into(), scope.clone())?.look_up(counter, false).count()
+        SplitBody::new(self.api, body.to_vec().into(), scope.clone())?.look_up(counter, false).count()
     }
 }
 
-/// One of which the memo knows nothing, but whose guesses may meet another's.
+/// One of which the item cache knows nothing, but whose guesses may meet another's.
 pub fn new_tenant() -> Scope {
-    static MEMO: LazyLock<Arc<Memo>> = LazyLock::new(|| Arc::new(Memo::new(4 << 20)));
+    static CACHE: LazyLock<Arc<ItemCache>> = LazyLock::new(|| Arc::new(ItemCache::new(4 << 20)));
     static TENANTS: AtomicU64 = AtomicU64::new(0);
-    Scope { secret: Secret([1, 2, 3, 4]), tenant: TENANTS.fetch_add(1, Relaxed).into(), memo: MEMO.clone() }
+    Scope { secret: Secret([1, 2, 3, 4]), tenant: TENANTS.fetch_add(1, Relaxed).into(), cache: CACHE.clone() }
 }
 
 /// A body's top-level fields, as serde_json finds them.

@@ -18,7 +18,7 @@ use crate::{
     config::{Config, Sources},
     count::Counter,
     policy::Limit,
-    transcript::{Fingerprint, Memo, Outline, Scope, Secret, Transcript},
+    transcript::{Fingerprint, ItemCache, Scope, Secret, SplitBody, Transcript},
 };
 
 #[derive(clap::Args)]
@@ -46,8 +46,8 @@ pub fn count(options: &Options) -> anyhow::Result<ExitCode> {
     let config =
         Sources::new(options.config.as_ref().filter(|file| !file.is_empty()).map(PathBuf::from)).load()?;
     // Nothing is shared with another user here, so the hashes need no secret.
-    let memo = Arc::new(Memo::new(config.limits.max_memo.as_u64()));
-    let scope = Scope { secret: Secret([0; 4]), tenant: Fingerprint::default(), memo };
+    let cache = Arc::new(ItemCache::new(config.limits.max_memo.as_u64()));
+    let scope = Scope { secret: Secret([0; 4]), tenant: Fingerprint::default(), cache };
     let job = Job { options, config, scope };
 
     let file = options.file.as_ref().filter(|file| file.as_os_str() != "-");
@@ -95,8 +95,8 @@ impl Job<'_> {
     fn report(&self, saved: &[u8]) -> anyhow::Result<(Report, Transcript)> {
         let Saved { endpoint, body } = Saved::read(saved, self.options.path.as_deref())?;
         let read_as = || format!("cannot read the request as {}", <&str>::from(endpoint.api));
-        let outline = Outline::new(endpoint.api, body, self.scope.clone()).with_context(read_as)?;
-        let fields = outline.fields();
+        let split_body = SplitBody::new(endpoint.api, body, self.scope.clone()).with_context(read_as)?;
+        let fields = split_body.fields();
         let named = self.options.model.clone().or(endpoint.model.clone());
         let model =
             named.or_else(|| fields.get("model")).or_else(|| fields.get("modelId")).unwrap_or_default();
@@ -104,7 +104,7 @@ impl Job<'_> {
         let tokenizer = rule.and_then(|rule| rule.tokenizer.as_ref()).map(|named| &named.tokenizer);
         let counter = Counter::on(endpoint.platform, endpoint.api, &model, tokenizer);
         let limit = self.limit(&endpoint, &model, endpoint.api.dialect().options(&fields).window);
-        let transcript = outline.look_up(counter, false).count().with_context(read_as)?;
+        let transcript = split_body.look_up(counter, false).count().with_context(read_as)?;
         Ok((Report::new(&transcript, model, limit), transcript))
     }
 

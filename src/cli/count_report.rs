@@ -82,12 +82,12 @@ impl Report {
 
     pub fn with_largest_items(self, transcript: &Transcript) -> Self {
         let mut items: Vec<_> = transcript.items().iter().enumerate().collect();
-        items.sort_by_key(|(_, item)| Reverse(item.digest.cost.tokens()));
+        items.sort_by_key(|(_, item)| Reverse(item.info.cost.tokens()));
         let large = |(index, item): (usize, &Item)| {
             let json = transcript.parse(item);
             let message = transcript.reader.api.dialect().read(&json);
             let parts = message.parts.iter().enumerate();
-            let largest = parts.max_by_key(|(index, _)| item.digest.cost.part(*index)).map(|(_, part)| part);
+            let largest = parts.max_by_key(|(index, _)| item.info.cost.part(*index)).map(|(_, part)| part);
             let kind = match (largest, message.role) {
                 (Some(Part::Result(_)), _) => "tool result",
                 (Some(Part::Call(_)), _) => "tool call",
@@ -100,7 +100,7 @@ impl Report {
             let words =
                 largest.map_or("", opening).split_whitespace().flat_map(|word| word.chars().chain([' ']));
             let preview = words.take(PREVIEW_CHARACTERS).collect::<String>().trim_end().to_owned();
-            Large { index, kind, tokens: item.digest.cost.tokens(), preview }
+            Large { index, kind, tokens: item.info.cost.tokens(), preview }
         };
         Self { largest: items.into_iter().take(LARGEST_ITEMS).map(large).collect(), ..self }
     }
@@ -120,7 +120,7 @@ fn opening<'a>(part: &Part<'a>) -> &'a str {
 impl Parts {
     fn of(transcript: &Transcript, total: u64) -> Self {
         let (counter, fields) = (&transcript.reader.counter, transcript.field_costs());
-        let costs: Vec<_> = transcript.items().iter().map(|item| &item.digest.cost).collect();
+        let costs: Vec<_> = transcript.items().iter().map(|item| &item.info.cost).collect();
         let mut parts = Self {
             system: fields.iter().map(|field| field.system_tokens()).sum(),
             tools: counter.tool_tokens(&fields, &costs),
@@ -128,7 +128,7 @@ impl Parts {
             ..Self::default()
         };
         for item in transcript.items().iter().rev().take(Counter::in_prompt(&costs).len()) {
-            let media = item.digest.cost.media_tokens();
+            let media = item.info.cost.media_tokens();
             let mut results = 0;
             for (_, block) in item.blocks() {
                 *match (block.kind, item.role()) {
@@ -137,7 +137,7 @@ impl Parts {
                     (_, Role::System) => &mut parts.system,
                     (_, Role::User) => &mut parts.user,
                     _ => &mut parts.assistant,
-                } += item.digest.tokens_of(block);
+                } += item.info.tokens_of(block);
             }
             parts.media += media.beside + media.in_results;
             parts.tool_results += results.saturating_sub(media.in_results);

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use limit::{KnownLimits, ollama_limit};
 pub use load::Sources;
 pub use rules::{ClientRule, CompactionOverrides, ModelRule, NamedUpstream, Overrides};
-pub use values::{BaseUrl, Glob, Secret, Text, TokenizerName};
+pub use values::{BaseUrl, Glob, Redacted, Text, TokenizerName};
 
 use crate::policy::{BreakerSettings, Compaction, Mode};
 
@@ -89,7 +89,7 @@ pub struct State {
     #[serde(with = "humantime_serde")]
     pub idle: Duration,
     /// A Valkey or Redis server that replicas share.
-    pub url: Option<Secret<String>>,
+    pub url: Option<Redacted<String>>,
     /// The longest that a request waits for that server.
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,

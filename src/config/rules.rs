@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName};
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::values::{self, BaseUrl, Glob, Secret, Text, TokenizerName};
+use super::values::{self, BaseUrl, Glob, Redacted, Text, TokenizerName};
 use crate::clients::Client;
 use crate::policy::{Compaction, Mode, Strategy};
 
@@ -45,7 +45,7 @@ pub struct ClientRule {
     pub user_agent: Option<Glob>,
     pub header: Option<Text<HeaderName>>,
     /// It may be a key.
-    pub value: Option<Secret<Glob>>,
+    pub value: Option<Redacted<Glob>>,
     /// The recognised client whose quirks this one has.
     pub like: Option<Client>,
     pub mode: Option<Mode>,

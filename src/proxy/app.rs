@@ -8,7 +8,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::budget::Budget;
+use super::buffer_limit::BufferLimit;
 use super::chat;
 use super::route::Routes;
 use super::tls;
@@ -21,7 +21,7 @@ pub struct App {
     pub state: State,
     pub(super) chat: chat::Services,
     pub(super) snapshot: ArcSwap<Snapshot>,
-    pub(super) budget: Arc<Budget>,
+    pub(super) buffer_limit: Arc<BufferLimit>,
     /// Cancelled when a shutdown begins, which fails readiness.
     pub(super) leaving: CancellationToken,
     /// The connections and tunnels that a shutdown waits for.
@@ -52,7 +52,7 @@ impl App {
         Ok(Self {
             state: open_state(&config)?,
             chat: chat::Services::new(&config, &metrics),
-            budget: Arc::new(Budget::new(&config.limits, &metrics)),
+            buffer_limit: Arc::new(BufferLimit::new(&config.limits, &metrics)),
             snapshot: ArcSwap::from_pointee(Snapshot::new(config, &metrics)?),
             leaving: CancellationToken::new(),
             open: TaskTracker::new(),

@@ -17,7 +17,7 @@ use crate::config::{Config, KnownLimits};
 
 /// A POST to a chat endpoint, apart from its body.
 #[derive(Clone)]
-pub struct Call {
+pub struct RequestHead {
     /// The configuration as it was when the request arrived.
     pub(super) snapshot: Arc<Snapshot>,
     pub endpoint: Endpoint,
@@ -28,7 +28,7 @@ pub struct Call {
     pub headers: HeaderMap,
 }
 
-impl Call {
+impl RequestHead {
     pub fn config(&self) -> &Config {
         &self.snapshot.config
     }
@@ -68,11 +68,12 @@ pub async fn handle(app: Arc<App>, request: Request<Incoming>) -> Response<Body>
             if let Err(refusal) = upload::check_length(&incoming, &snapshot.config) {
                 return refuse(endpoint.api, refusal, (!awaits_continue).then_some(incoming));
             }
-            let body = match upload::read(&app.budget, &snapshot.config, &head.headers, &mut incoming).await {
-                Ok(body) => body,
-                Err(refusal) => return refuse(endpoint.api, refusal, Some(incoming)),
-            };
-            let call = Call { snapshot, endpoint, upstream, target, headers: head.headers };
+            let body =
+                match upload::read(&app.buffer_limit, &snapshot.config, &head.headers, &mut incoming).await {
+                    Ok(body) => body,
+                    Err(refusal) => return refuse(endpoint.api, refusal, Some(incoming)),
+                };
+            let call = RequestHead { snapshot, endpoint, upstream, target, headers: head.headers };
             chat::handle(app, call, body).await
         }
         Some(Endpoint { api: Api::Responses, .. }) if upgrade.is_some() => {

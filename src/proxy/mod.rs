@@ -2,11 +2,12 @@
 
 pub mod admin;
 mod app;
-pub mod budget;
+pub mod buffer_limit;
 mod chat;
 pub mod decode;
 mod dispatch;
 mod headers;
+mod offload;
 mod relay;
 pub mod respond;
 mod route;
@@ -16,11 +17,10 @@ mod start;
 mod tls;
 pub mod upload;
 pub mod upstream;
-mod work;
 
 pub use app::App;
 pub use chat::now;
-pub use dispatch::Call;
+pub use dispatch::RequestHead;
 pub use start::{Proxy, check};
 
 /// The body of a response to a client. An error cuts the connection, so that a partial answer

@@ -15,7 +15,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::app::{App, Snapshot};
 use super::server::{self, Worker};
-use super::{admin, upstream, work};
+use super::{admin, offload, upstream};
 use crate::config::Config;
 use crate::metrics::Metrics;
 
@@ -83,7 +83,7 @@ pub fn check(config: Config) -> anyhow::Result<()> {
 
 fn spawn_runtime(name: &str, stop: CancellationToken) -> anyhow::Result<Handle> {
     let runtime = runtime::Builder::new_current_thread()
-        .max_blocking_threads(work::max_blocking_threads())
+        .max_blocking_threads(offload::max_blocking_threads())
         .enable_all()
         .build()?;
     let handle = runtime.handle().clone();

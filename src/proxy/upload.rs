@@ -13,9 +13,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::{Instant, error::Elapsed, timeout};
 
-use super::budget::{Budget, Permit};
+use super::buffer_limit::{BufferLimit, Permit};
 use super::decode::{DecodeError, Encoding};
-use super::work::work;
+use super::offload::offload_if;
 use crate::api::{Reason, Refusal};
 use crate::config::Config;
 
@@ -58,13 +58,13 @@ pub(super) fn check_length(incoming: &Incoming, config: &Config) -> Result<(), R
 }
 
 pub(super) async fn read(
-    budget: &Arc<Budget>,
+    buffer_limit: &Arc<BufferLimit>,
     config: &Config,
     headers: &HeaderMap,
     incoming: &mut Incoming,
 ) -> Result<Upload, Refusal> {
-    let mut permit = budget.permit();
-    let received = receive(budget, config, incoming, &mut permit).await?;
+    let mut permit = buffer_limit.permit();
+    let received = receive(buffer_limit, config, incoming, &mut permit).await?;
     let upload = Upload { decoded: received.clone(), received, permit };
     match Encoding::of(headers) {
         Ok(Some(encoding)) => decompress(upload, encoding, config).await,
@@ -81,7 +81,7 @@ pub(super) fn discard(mut unread: Incoming) {
 }
 
 async fn receive(
-    budget: &Budget,
+    buffer_limit: &BufferLimit,
     config: &Config,
     incoming: &mut Incoming,
     permit: &mut Permit,
@@ -97,7 +97,7 @@ async fn receive(
             Ok(None) => break,
             Err(_) => Bytes::new(),
         };
-        let in_the_way = pace.lags(chunk.len(), waited) && !body.is_empty() && budget.has_waiters();
+        let in_the_way = pace.lags(chunk.len(), waited) && !body.is_empty() && buffer_limit.has_waiters();
         if pace.silence >= config.timeouts.upload || (in_the_way && !incoming.is_end_stream()) {
             let guidance = "The request body stopped arriving, or came too slowly. Send it again.";
             return Err(Refusal::new(Reason::BodyTimeout, guidance));
@@ -168,7 +168,7 @@ async fn decompress(mut upload: Upload, encoding: Encoding, config: &Config) -> 
         // The permit goes along, because the work outlasts a client that leaves.
         let decode = move || (encoding.decode(&upload.received, room), upload);
         let decoded;
-        (decoded, upload) = work(room > INLINE_DECODE, decode).await;
+        (decoded, upload) = offload_if(room > INLINE_DECODE, decode).await;
         match decoded {
             Ok(decoded) => {
                 upload.permit.resize(received + decoded.len()).await;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use plimsoll::{
     api::Endpoint,
-    compact::{Budget, Checkpoint, Draft, Ladder},
+    compact::{Checkpoint, Ladder, Rewrite, Sizes},
     count::{Counter, anchor::Calibration},
     models::{Output, Window},
     policy::{
         BreakerSettings, Case, Compaction, Control, Limit, LimitSource, Mode, Strategy as Steps, Time,
         Verdict,
     },
-    transcript::{Memo, Outline, Scope, Secret, Transcript},
+    transcript::{ItemCache, Scope, Secret, SplitBody, Transcript},
 };
 use proptest::{
     prelude::*,
@@ -97,25 +97,25 @@ fn as_parallel_calls(api: Api, items: Vec<Value>) -> Vec<Value> {
     }
 }
 
-fn new_memo() -> Arc<Memo> {
-    Arc::new(Memo::new(8 << 20))
+fn new_cache() -> Arc<ItemCache> {
+    Arc::new(ItemCache::new(8 << 20))
 }
 
-fn read(agent: &Agent, body: String, memo: Arc<Memo>) -> Transcript {
+fn read(agent: &Agent, body: String, cache: Arc<ItemCache>) -> Transcript {
     let api = Endpoint::of(&agent.path()).unwrap().api;
-    let outline =
-        Outline::new(api, body.into(), Scope { secret: Secret([9; 4]), tenant: 0.into(), memo }).unwrap();
-    outline.look_up(Counter::new(api, &agent.model, None), false).count().unwrap()
+    let split_body =
+        SplitBody::new(api, body.into(), Scope { secret: Secret([9; 4]), tenant: 0.into(), cache }).unwrap();
+    split_body.look_up(Counter::new(api, &agent.model, None), false).count().unwrap()
 }
 
 /// Decides until there is a request to send, writing each summary that is asked for at once.
-fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strategy: Steps) -> Option<Draft> {
+fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strategy: Steps) -> Option<Rewrite> {
     let (window, calibration) = (Window { tokens: limit, output: Output::Separate }, Calibration::default());
     let compaction = Compaction { strategy, background: false, ..Compaction::default() };
     let mut case = Case {
         ladder: Ladder {
             transcript,
-            budget: Budget::new(window, None, compaction.threshold),
+            sizes: Sizes::new(window, None, compaction.threshold),
             calibration,
             binds_thinking: true,
         },
@@ -123,7 +123,7 @@ fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strateg
         mode: Mode::Compact,
         compaction: &compaction,
         breaker: &BreakerSettings::default(),
-        current: &Draft::new(transcript, in_use, &calibration),
+        current: &Rewrite::new(transcript, in_use, &calibration),
         summary: None,
         control: Control::default(),
         turn_start: transcript.turn_start(None),
@@ -137,7 +137,7 @@ fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strateg
     };
     loop {
         match case.decide().verdict {
-            Verdict::Forward { draft, .. } => return Some(draft),
+            Verdict::Forward { rewrite, .. } => return Some(rewrite),
             Verdict::Wait { cut, .. } => {
                 assert!(case.summary.replace(Arc::new(case.ladder.summary(cut, NOTES))).is_none())
             }
@@ -146,20 +146,20 @@ fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strateg
     }
 }
 
-fn body(draft: &Draft, transcript: &Transcript, agent: &Agent) -> String {
+fn body(rewrite: &Rewrite, transcript: &Transcript, agent: &Agent) -> String {
     // Invalid UTF-8 here would be a cut inside a character.
-    draft.body(transcript, &[]).map_or_else(|| agent.body(), |body| String::from_utf8(body).unwrap())
+    rewrite.body(transcript, &[]).map_or_else(|| agent.body(), |body| String::from_utf8(body).unwrap())
 }
 
 /// Plays a conversation request by request, and returns how many of them were rewritten.
 fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -> usize {
-    let (mut agent, memo) = (Agent::new(api, ""), new_memo());
+    let (mut agent, cache) = (Agent::new(api, ""), new_cache());
     agent.user("The first rule.");
     let (mut in_use, mut rewritten) = (Arc::<Checkpoint>::default(), 0);
     for (serial, event) in events.iter().enumerate() {
         play(&mut agent, event, serial);
-        let transcript = read(&agent, agent.body(), memo.clone());
-        let Some(draft) = compact(&transcript, in_use.clone(), limit, strategy) else {
+        let transcript = read(&agent, agent.body(), cache.clone());
+        let Some(rewrite) = compact(&transcript, in_use.clone(), limit, strategy) else {
             assert_eq!(
                 strategy,
                 Steps::Prune,
@@ -167,11 +167,11 @@ fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -
             );
             break;
         };
-        assert!(draft.tokens() <= limit || strategy == Steps::Prune, "{} > {limit}", draft.tokens());
-        if draft.checkpoint == in_use {
+        assert!(rewrite.tokens() <= limit || strategy == Steps::Prune, "{} > {limit}", rewrite.tokens());
+        if rewrite.checkpoint == in_use {
             continue;
         }
-        let sent = body(&draft, &transcript, &agent);
+        let sent = body(&rewrite, &transcript, &agent);
         mock.count(&agent.path(), &sent);
         let contents = serde_json::from_str::<Value>(&sent).unwrap()["contents"].take();
         assert!(
@@ -181,16 +181,16 @@ fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -
         );
         assert!(sent.contains("The first rule.") && !sent.contains('\u{fffd}'));
         assert_eq!(
-            read(&agent, sent.clone(), memo.clone()).estimate_whole(),
-            draft.ours,
+            read(&agent, sent.clone(), cache.clone()).estimate_whole(),
+            rewrite.estimated,
             "what is counted is what is sent"
         );
 
-        // As another replica would: from the stored form, with nothing in its memo.
-        let stored = serde_json::from_str(&serde_json::to_string(&draft.checkpoint).unwrap()).unwrap();
-        let afresh = read(&agent, agent.body(), new_memo());
-        assert_eq!(body(&Draft::new(&afresh, stored, &Calibration::default()), &afresh, &agent), sent);
-        (in_use, rewritten) = (draft.checkpoint, rewritten + 1);
+        // As another replica would: from the stored form, with nothing in its item cache.
+        let stored = serde_json::from_str(&serde_json::to_string(&rewrite.checkpoint).unwrap()).unwrap();
+        let afresh = read(&agent, agent.body(), new_cache());
+        assert_eq!(body(&Rewrite::new(&afresh, stored, &Calibration::default()), &afresh, &agent), sent);
+        (in_use, rewritten) = (rewrite.checkpoint, rewritten + 1);
     }
     rewritten
 }

@@ -6,8 +6,8 @@ use tiktoken::{CoreBpe, encoding};
 
 use super::{
     Tally, WHOLE,
+    boundaries::Pattern,
     cache::Cache,
-    cuts::Pattern,
     in_windows,
     o200k::{
         self,
@@ -68,8 +68,8 @@ impl BuiltIn {
 
     #[inline(never)]
     fn count(&self, chunk: &str) -> Tally {
-        let (mut sketch, mut forced_cuts) = (0, 0);
-        let hundredths = in_windows(chunk, &mut forced_cuts, |window| {
+        let (mut sketch, mut forced_splits) = (0, 0);
+        let hundredths = in_windows(chunk, &mut forced_splits, |window| {
             let prices = match &self.vocabulary {
                 Vocabulary::Packed(packed) => return WHOLE * packed.count(window) as u64,
                 Vocabulary::Priced(prices) => Some(prices),
@@ -82,6 +82,6 @@ impl BuiltIn {
             });
             total
         });
-        Tally { hundredths, sketch, forced_cuts }
+        Tally { hundredths, sketch, forced_splits }
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     Tally,
-    cuts::{Pattern, for_each_end},
+    boundaries::{Pattern, for_each_end},
     key::{Key, WORD},
     o200k::tables,
 };
@@ -44,40 +44,40 @@ impl Cache {
 
     /// Adds up the chunks of `text`. `count` is asked for those that are not here.
     pub fn tally(&self, text: &[u8], pattern: Pattern, count: impl Fn(Range<usize>) -> Tally) -> Tally {
-        let (mut tally, mut cuts, mut chunks) = (Tally::default(), [0; BATCH + 1], 0);
-        let mut add = |cuts: &[usize]| {
-            let (found, missed) = self.find(text, cuts);
+        let (mut tally, mut boundaries, mut chunks) = (Tally::default(), [0; BATCH + 1], 0);
+        let mut add = |boundaries: &[usize]| {
+            let (found, missed) = self.find(text, boundaries);
             tally += found;
             if pattern == Pattern::O200k {
-                tables::fetch(text, marked(cuts, missed));
+                tables::fetch(text, marked(boundaries, missed));
             }
-            marked(cuts, missed).for_each(|chunk| tally += self.bring(text, chunk, &count));
+            marked(boundaries, missed).for_each(|chunk| tally += self.bring(text, chunk, &count));
         };
         for_each_end(text, pattern, |end| {
             chunks += 1;
-            cuts[chunks] = end;
+            boundaries[chunks] = end;
             if chunks == BATCH {
-                add(&cuts);
-                (cuts[0], chunks) = (end, 0);
+                add(&boundaries);
+                (boundaries[0], chunks) = (end, 0);
             }
         });
-        add(cuts.split_at(chunks + 1).0);
+        add(boundaries.split_at(chunks + 1).0);
         tally
     }
 
     /// The short chunks that are in their own slots, and a bit for each other one. Most of the time
     /// goes on waiting for memory, so the loads stand together and nothing branches on them.
     #[inline(never)]
-    fn find(&self, text: &[u8], cuts: &[usize]) -> (Tally, u64) {
+    fn find(&self, text: &[u8], boundaries: &[usize]) -> (Tally, u64) {
         let (mut hashes, mut loaded) = ([0; BATCH], [0; BATCH]);
-        for (hash, &[start, end]) in hashes.iter_mut().zip(cuts.array_windows()) {
+        for (hash, &[start, end]) in hashes.iter_mut().zip(boundaries.array_windows()) {
             *hash = self.key.of_word(0, text, start..end);
         }
-        for ((held, hash), _) in loaded.iter_mut().zip(&hashes).zip(cuts.array_windows::<2>()) {
+        for ((held, hash), _) in loaded.iter_mut().zip(&hashes).zip(boundaries.array_windows::<2>()) {
             *held = self.slot(*hash).load(Relaxed);
         }
         let (mut tally, mut missed) = (Tally::default(), 0u64);
-        for ((&[start, end], &hash), &held) in cuts.array_windows().zip(&hashes).zip(&loaded).rev() {
+        for ((&[start, end], &hash), &held) in boundaries.array_windows().zip(&hashes).zip(&loaded).rev() {
             let found = u64::from(holds(held, hash) & (end - start <= WORD));
             tally.hundredths += price(held) * found;
             tally.sketch |= found << sketch_bit(held);
@@ -107,7 +107,7 @@ impl Cache {
             own.store(held, Relaxed);
             neighbour.store(if old == 0 { second } else { old }, Relaxed);
         }
-        Tally { hundredths: price(held), sketch: 1 << sketch_bit(held), forced_cuts: 0 }
+        Tally { hundredths: price(held), sketch: 1 << sketch_bit(held), forced_splits: 0 }
     }
 
     #[inline(always)]
@@ -117,10 +117,10 @@ impl Cache {
 }
 
 /// The chunks whose bits are set.
-fn marked(cuts: &[usize], mut bits: u64) -> impl Iterator<Item = Range<usize>> {
+fn marked(boundaries: &[usize], mut bits: u64) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         // With no bit left, the index is past the last chunk.
-        let &[start, end] = cuts.get(bits.trailing_zeros() as usize..)?.first_chunk()?;
+        let &[start, end] = boundaries.get(bits.trailing_zeros() as usize..)?.first_chunk()?;
         bits &= bits - 1;
         Some(start..end)
     })

@@ -51,13 +51,13 @@ impl File {
         // Servers of open models read a special token's string as that token, so it is left to be one.
         let mut options = EncodeOptions::no_specials();
         (options.padding, options.truncation) = (Override::Off, Override::Off);
-        let (mut forced_cuts, mut failed) = (0, false);
-        let tokens = in_windows(text, &mut forced_cuts, |window| {
+        let (mut forced_splits, mut failed) = (0, false);
+        let tokens = in_windows(text, &mut forced_splits, |window| {
             let encoded = tokenizer.encode(window, &options).wait();
             failed |= encoded.is_err();
             encoded.iter().flatten().map(|encoding| encoding.ids().len() as u64).sum()
         });
-        (!failed).then_some(Tally { hundredths: WHOLE * tokens, sketch: u64::MAX, forced_cuts })
+        (!failed).then_some(Tally { hundredths: WHOLE * tokens, sketch: u64::MAX, forced_splits })
     }
 
     fn load(&self) -> Option<tokenizers::Tokenizer> {

@@ -3,10 +3,10 @@
 // No request may reach a panic.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+mod boundaries;
 pub mod built_in;
 mod cache;
 mod cost;
-mod cuts;
 mod file;
 mod key;
 mod o200k;
@@ -30,7 +30,7 @@ const WINDOW: usize = 15 << 12;
 /// How far back from its end a window looks for a space between words, where a cut changes nothing.
 const WORD_SEARCH: usize = 2048;
 /// The most that a cut in the middle of a piece was seen to change a count.
-const FORCED_CUT: Cost = Cost::new(-3.0, 0.0, 3.0);
+const FORCED_SPLIT: Cost = Cost::new(-3.0, 0.0, 3.0);
 
 /// An estimate's error on varied text. The worst held-out sample was off by 11%.
 const VARIED_ERROR: f64 = 0.15;
@@ -79,20 +79,20 @@ pub(crate) struct Tally {
     /// One bit for each short chunk or each token of a long one, chosen by its hash. Few are set
     /// when the text has few distinct words.
     sketch: u64,
-    forced_cuts: u64,
+    forced_splits: u64,
 }
 
 impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.hundredths += other.hundredths;
         self.sketch |= other.sketch;
-        self.forced_cuts += other.forced_cuts;
+        self.forced_splits += other.forced_splits;
     }
 }
 
 impl Tally {
     fn cost(&self, share: Cost) -> Cost {
-        share * (self.hundredths as f64 / WHOLE as f64) + FORCED_CUT * self.forced_cuts as f64
+        share * (self.hundredths as f64 / WHOLE as f64) + FORCED_SPLIT * self.forced_splits as f64
     }
 }
 
@@ -185,7 +185,7 @@ pub fn bytes_that(text: &str, matches: impl Fn(u8) -> bool) -> f64 {
 }
 
 /// Adds up `count` over windows of the text, and counts a window that repeats only once.
-fn in_windows(mut text: &str, forced_cuts: &mut u64, mut count: impl FnMut(&str) -> u64) -> u64 {
+fn in_windows(mut text: &str, forced_splits: &mut u64, mut count: impl FnMut(&str) -> u64) -> u64 {
     let (mut total, mut previous) = (0, ("", 0));
     while text.len() > WINDOW {
         let (full, _) = text.split_at(text.floor_char_boundary(WINDOW));
@@ -197,7 +197,7 @@ fn in_windows(mut text: &str, forced_cuts: &mut u64, mut count: impl FnMut(&str)
             previous = (window, count(window));
         }
         total += previous.1;
-        *forced_cuts += 1;
+        *forced_splits += 1;
         text = rest;
     }
     total + count(text)

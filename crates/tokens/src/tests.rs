@@ -109,7 +109,7 @@ fn an_estimates_bounds_are_narrow_on_varied_text_and_wide_on_one_word_repeated()
         let cost = Tokenizer::of(&built_in::CLAUDE_4_7).cost(text);
         cost.likely / cost.low
     };
-    assert!(spread(include_str!("cuts.rs")) < 1.2);
+    assert!(spread(include_str!("boundaries.rs")) < 1.2);
     assert!(spread(&('一'..).take(1000).collect::<String>()) < 1.5);
     assert!(spread(&"hello ".repeat(1000)) > 2.0);
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{self, Excess, Reason, Refusal},
     clients::Signal,
-    compact::Draft,
+    compact::Rewrite,
     policy::{Denial, Guidance, Mode},
     proxy::{Body, respond},
     state::Record,
@@ -37,21 +37,21 @@ pub enum Action {
 impl Course {
     /// Adds our headers to the provider's response.
     pub fn finish(&self, mut response: Response<Body>, sent: &Outgoing) -> Response<Body> {
-        let (job, draft) = (&self.job, &sent.draft);
+        let (job, rewrite) = (&self.job, &sent.rewrite);
         if let Some(cap) = sent.lowered_cap {
             job.app.metrics.lowered_caps.inc();
             response.headers_mut().insert(OUTPUT_CAP, cap.into());
         }
-        if draft.checkpoint.compacts() && response.status().is_success() {
+        if rewrite.checkpoint.compacts() && response.status().is_success() {
             let whole = self.calibration().count(job.transcript.estimate_whole());
-            job.app.metrics.saved_tokens.inc_by(whole.tokens.saturating_sub(draft.tokens()));
+            job.app.metrics.saved_tokens.inc_by(whole.tokens.saturating_sub(rewrite.tokens()));
         }
         let action = match () {
             () if sent.compacted => Action::Compacted,
-            () if draft.rewrites() => Action::Reapplied,
+            () if rewrite.rewrites() => Action::Reapplied,
             () => Action::Forwarded,
         };
-        self.conclude(response, action, draft)
+        self.conclude(response, action, rewrite)
     }
 
     /// Answers with a refusal or a signal.
@@ -88,7 +88,7 @@ impl Course {
         let mut response = respond::refuse(&self.job.app, self.job.call.endpoint.api, &limited.refusal);
         response.headers_mut().extend(limited.retry_after.map(|seconds| (RETRY_AFTER, seconds.into())));
         self.note_own_time();
-        self.conclude(response, Action::Rejected, &outgoing.draft)
+        self.conclude(response, Action::Rejected, &outgoing.rewrite)
     }
 
     fn refuse(&self, plan: &Plan, reason: Reason, is_final: bool) -> Response<Body> {
@@ -110,7 +110,7 @@ impl Course {
             )
         } else {
             let mut refusal = self.refusal(plan, reason.unwrap_or(Reason::TooLong));
-            let maximum = self.ladder(now()).budget.threshold;
+            let maximum = self.ladder(now()).sizes.threshold;
             refusal.excess = Some(Excess { input: plan.current.tokens(), maximum, output: None });
             respond::error(self.job.call.endpoint.api, &refusal)
         };
@@ -123,7 +123,7 @@ impl Course {
     fn refusal(&self, plan: &Plan, reason: Reason) -> Refusal {
         let (job, now, count) = (&self.job, now(), plan.current.count);
         let (ladder, limit) = (self.ladder(now), self.limit_or_none(now));
-        let (window, threshold) = (limit.window.tokens, ladder.budget.threshold);
+        let (window, threshold) = (limit.window.tokens, ladder.sizes.threshold);
         let guidance = Guidance {
             reason,
             mode: job.mode,
@@ -147,8 +147,8 @@ impl Course {
         }
     }
 
-    fn conclude(&self, mut response: Response<Body>, action: Action, draft: &Draft) -> Response<Body> {
-        let (now, tokens, id) = (now(), draft.tokens(), self.lineage.seen.conversation);
+    fn conclude(&self, mut response: Response<Body>, action: Action, rewrite: &Rewrite) -> Response<Body> {
+        let (now, tokens, id) = (now(), rewrite.tokens(), self.lineage.seen.conversation);
         let limit = self.limit(now).map(|limit| limit.window.tokens);
         self.note_request(action, response.status(), tokens, limit, now);
 

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{course::Course, now, summarise};
 use crate::{
-    compact::Draft,
+    compact::Rewrite,
     policy::{Breaker, BreakerState, Cause},
-    proxy::work::work,
+    proxy::offload::offload_if,
     state::{Record, Writes},
     transcript::{Fingerprint, Position},
 };
@@ -48,16 +48,16 @@ impl Attempts {
 }
 
 /// Returns when the conversation's attempt has ended, having started one if there was none.
-pub async fn wait_for(course: &Course, base: Draft, cut: Position) {
+pub async fn wait_for(course: &Course, base: Rewrite, cut: Position) {
     let waiter = Waiter(join(course, base, cut, false));
     waiter.0.ended.cancelled().await;
 }
 
-pub fn start_in_background(course: &Course, base: Draft, cut: Position) {
+pub fn start_in_background(course: &Course, base: Rewrite, cut: Position) {
     join(course, base, cut, true);
 }
 
-fn join(course: &Course, base: Draft, cut: Position, background: bool) -> Arc<Attempt> {
+fn join(course: &Course, base: Rewrite, cut: Position, background: bool) -> Arc<Attempt> {
     let (job, lineage) = (&course.job, &course.lineage);
     // Every request that finds a half-open breaker must meet the same probe.
     let probed =
@@ -97,7 +97,7 @@ impl Attempt {
 /// However it ends, dropping it frees the conversation and wakes the waiters.
 struct Run {
     course: Course,
-    base: Draft,
+    base: Rewrite,
     cut: Position,
     key: Fingerprint,
     attempt: Arc<Attempt>,
@@ -140,7 +140,7 @@ impl Run {
 
     async fn record(&mut self, notes: Result<String, Cause>) -> &'static str {
         let (course, base, cut) = (self.course.clone(), self.base.clone(), self.cut);
-        let judged = work(notes.is_ok(), move || {
+        let judged = offload_if(notes.is_ok(), move || {
             let case = course.case(&base, now());
             let summary = Arc::new(case.ladder.summary(cut, &notes?));
             Ok((case.judge(summary.clone())?, summary))

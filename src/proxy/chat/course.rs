@@ -8,14 +8,14 @@ use std::{
 use super::{attempt, discovery::Discovered, job::Job, now};
 use crate::{
     api::{Purpose, Reason, failure::Failure},
-    compact::{Budget, Draft, Ladder},
+    compact::{Ladder, Rewrite, Sizes},
     count::{Estimate, anchor::Calibration},
     models::{Output, Window},
     policy::{
         BreakerState, Case, Cause, Control, Decision, Denial, Lessons, Limit, LimitSource, Mode, Time,
         Verdict,
     },
-    proxy::work::work,
+    proxy::offload::offload,
     state::Lineage,
     transcript::Position,
 };
@@ -33,7 +33,7 @@ pub struct Course {
     failed_in: Option<BreakerState>,
     /// The provider has refused this request for its length.
     overflowed: bool,
-    /// The drafts that the provider has been asked to count.
+    /// The rewrites that the provider has been asked to count.
     pub counted: Vec<Estimate>,
     pub waits: usize,
     /// Spent on count and discovery calls, which is the provider's time and not ours.
@@ -44,7 +44,7 @@ pub struct Course {
 
 pub struct Plan {
     /// The request with the checkpoint in use.
-    pub current: Draft,
+    pub current: Rewrite,
     pub decision: Decision,
     /// The control to store, if the decision changed it.
     pub changed: Option<Control>,
@@ -104,13 +104,13 @@ impl Course {
         let window = self.limit_or_none(now).window;
         Ladder {
             transcript: &job.transcript,
-            budget: Budget::new(window, job.options.output_cap, job.compaction.threshold),
+            sizes: Sizes::new(window, job.options.output_cap, job.compaction.threshold),
             calibration: self.calibration(),
             binds_thinking: job.model.binds_thinking,
         }
     }
 
-    pub fn case<'a>(&'a self, current: &'a Draft, now: Time) -> Case<'a> {
+    pub fn case<'a>(&'a self, current: &'a Rewrite, now: Time) -> Case<'a> {
         let (job, lineage, ladder) = (&self.job, &self.lineage, self.ladder(now));
         let signalable = job.signal.is_some();
         // Finding the turn passes over the history, and matters only where a control does.
@@ -137,7 +137,7 @@ impl Course {
     }
 
     /// The request with the checkpoint in use.
-    pub async fn current(&self) -> Draft {
+    pub async fn current(&self) -> Rewrite {
         let (job, calibration) = (self.job.clone(), self.calibration());
         let in_use = self
             .lineage
@@ -145,9 +145,9 @@ impl Course {
             .clone()
             .filter(|_| (job.rewritable || job.options.resumes) && job.mode != Mode::Observe)
             .unwrap_or_default();
-        match Draft::remembered(&job.transcript, in_use.clone(), &calibration) {
-            Some(draft) => draft,
-            None => work(true, move || Draft::new(&job.transcript, in_use, &calibration)).await,
+        match Rewrite::remembered(&job.transcript, in_use.clone(), &calibration) {
+            Some(rewrite) => rewrite,
+            None => offload(move || Rewrite::new(&job.transcript, in_use, &calibration)).await,
         }
     }
 
@@ -164,12 +164,12 @@ impl Course {
                 case if case.is_quick() => Plan::of(&case),
                 _ => {
                     let course = self.clone();
-                    work(true, move || Plan::of(&course.case(&current, now))).await
+                    offload(move || Plan::of(&course.case(&current, now))).await
                 }
             };
-            if let Some(draft) = self.in_doubt(&plan, now) {
-                let is_new = !draft.is_same(&plan.current);
-                Box::pin(self.ask_provider(draft)).await;
+            if let Some(rewrite) = self.in_doubt(&plan, now) {
+                let is_new = !rewrite.is_same(&plan.current);
+                Box::pin(self.ask_provider(rewrite)).await;
                 if !(is_new && self.confirm(&mut plan, now)) {
                     continue;
                 }
@@ -188,12 +188,12 @@ impl Course {
     }
 
     /// For a request that the provider has refused for its length, and that we cannot shrink further.
-    pub fn refusal_plan(&self, current: &Draft) -> Plan {
+    pub fn refusal_plan(&self, current: &Rewrite) -> Plan {
         let case = self.case(current, now());
         Plan::with(&case, case.refuse(Reason::TooLong))
     }
 
-    async fn wait(&mut self, base: Draft, cut: Position) {
+    async fn wait(&mut self, base: Rewrite, cut: Position) {
         let (before, state) = (self.lineage.control_at, self.lineage.control.breaker.state(now()));
         self.save(self.lineage.visit(&self.job.transcript, false)).await;
         attempt::wait_for(self, base, cut).await;

@@ -17,7 +17,7 @@ use crate::{
     config::ollama_limit,
     models::{Window, listing},
     policy::{Limit, LimitSource},
-    proxy::Call,
+    proxy::RequestHead,
     transcript::Fingerprint,
 };
 
@@ -77,7 +77,7 @@ impl Discovery {
         let mut found = self.survey(job, again, listed.is_some()).await;
         found.ollama |= model.is_ollama;
         let fallback = model.limits.fallback(job.options.window, found.ollama);
-        // A maker's own listing does not say how the model treats output.
+        // A provider's own listing does not say how the model treats output.
         if let Some((limit, known)) = found
             .limit
             .as_mut()
@@ -115,7 +115,7 @@ impl Discovery {
                 is_ours
             });
             if is_ours {
-                let survey = Survey {
+                let survey = DiscoveryProbe {
                     call: call.clone(),
                     model: job.model.name.clone(),
                     asked: job.options.window,
@@ -148,15 +148,15 @@ impl Discovery {
     }
 }
 
-struct Survey {
-    call: Call,
+struct DiscoveryProbe {
+    call: RequestHead,
     model: Arc<str>,
     /// The request's own `num_ctx`.
     asked: Option<u64>,
     sender: watch::Sender<Slot>,
 }
 
-impl Survey {
+impl DiscoveryProbe {
     async fn run(self, may_ask: bool, in_catalogue: bool) {
         let found = if may_ask { self.ask().await } else { Discovered::default() };
         self.sender.send_modify(|slot| {
@@ -238,6 +238,7 @@ impl Survey {
         let request = side_call::request(&self.call, "discovery", path, body, false)?;
         let (_, body) =
             side_call::fetch(&self.call, request, timeout).await.filter(|(status, _)| status.is_success())?;
-        crate::proxy::work::work(body.len() > 1 << 16, move || crate::api::json::parse(&body).ok()).await
+        crate::proxy::offload::offload_if(body.len() > 1 << 16, move || crate::api::json::parse(&body).ok())
+            .await
     }
 }

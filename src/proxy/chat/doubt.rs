@@ -7,7 +7,7 @@ use super::{
     side_call,
 };
 use crate::{
-    compact::Draft,
+    compact::Rewrite,
     count::Estimate,
     policy::{Mode, Time, Verdict},
 };
@@ -19,21 +19,21 @@ const MAX_COUNT_CALLS: usize = 4;
 const UNPROVEN_MARGIN: f64 = 1.5;
 
 impl Course {
-    /// The draft whose count may lie on either side of the limit.
-    pub fn in_doubt<'a>(&self, plan: &'a Plan, now: Time) -> Option<&'a Draft> {
+    /// The rewrite whose count may lie on either side of the limit.
+    pub fn in_doubt<'a>(&self, plan: &'a Plan, now: Time) -> Option<&'a Rewrite> {
         let job = &self.job;
         let limit =
             self.limit(now).filter(|_| job.mode != Mode::Observe && !job.subscription)?.window.tokens as f64;
         let proven = self.lineage.seen.lessons.anchor.is_some() || job.transcript.reader.counter.exact_text();
         let margin = if proven { 1.0 } else { UNPROVEN_MARGIN };
-        let straddles = |draft: &&Draft| {
-            let Estimate { low, high, .. } = draft.count;
+        let straddles = |rewrite: &&Rewrite| {
+            let Estimate { low, high, .. } = rewrite.count;
             low as f64 / margin <= limit
                 && limit < high as f64 * margin
-                && !self.counted.contains(&draft.ours)
+                && !self.counted.contains(&rewrite.estimated)
         };
         let chosen = match &plan.decision.verdict {
-            Verdict::Forward { draft, .. } => Some(draft),
+            Verdict::Forward { rewrite, .. } => Some(rewrite),
             _ => None,
         };
         [&plan.current]
@@ -46,20 +46,20 @@ impl Course {
     /// Whether the plan's compaction fits by the count just made. Deciding afresh on that count
     /// could undo a step that an earlier one showed to be needed.
     pub fn confirm(&self, plan: &mut Plan, now: Time) -> bool {
-        let Verdict::Forward { draft, .. } = &mut plan.decision.verdict else { return false };
+        let Verdict::Forward { rewrite, .. } = &mut plan.decision.verdict else { return false };
         let ladder = self.ladder(now);
-        draft.count = ladder.calibration.count_after_cut(draft.ours);
-        draft.tokens() <= ladder.budget.limit
+        rewrite.count = ladder.calibration.count_after_compaction(rewrite.estimated);
+        rewrite.tokens() <= ladder.sizes.limit
     }
 
-    pub async fn ask_provider(&mut self, draft: &Draft) {
-        self.counted.push(draft.ours);
+    pub async fn ask_provider(&mut self, rewrite: &Rewrite) {
+        self.counted.push(rewrite.estimated);
         let asked = Instant::now();
-        let counted = side_call::count(&self.job, draft).await;
+        let counted = side_call::count(&self.job, rewrite).await;
         self.asking += asked.elapsed();
         if let Some(tokens) = counted {
             self.lineage.seen.lessons.counted(
-                draft.ours,
+                rewrite.estimated,
                 self.job.transcript.reader.counter.exact_text(),
                 tokens,
             );

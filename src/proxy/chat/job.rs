@@ -12,9 +12,9 @@ use crate::{
     api::{Api, Options, Purpose, Reason, Refusal, json::Unreadable},
     clients::{self, Client, Signal},
     policy::{Compaction, Mode},
-    proxy::{App, Body, Call, respond, upload::Upload, work::work},
+    proxy::{App, Body, RequestHead, offload::offload_if, respond, upload::Upload},
     state::Keys,
-    transcript::{Fingerprint, Outline, Scope, Secret, Transcript},
+    transcript::{Fingerprint, Scope, Secret, SplitBody, Transcript},
 };
 
 /// Each takes about a millisecond. More goes to another thread, so that small requests never
@@ -38,7 +38,7 @@ const GEMINI_WRAPPER: &str = "generateContentRequest";
 
 pub struct Job {
     pub app: Arc<App>,
-    pub call: Call,
+    pub call: RequestHead,
     pub transcript: Transcript,
     pub model: Arc<Profile>,
     pub options: Options,
@@ -59,7 +59,7 @@ pub struct Job {
 }
 
 /// Forwards a request, and its response unwatched.
-pub async fn relay(app: &App, call: &Call, request: Request<Bytes>) -> Response<Body> {
+pub async fn relay(app: &App, call: &RequestHead, request: Request<Bytes>) -> Response<Body> {
     match call.upstream.send(request).await {
         Ok(response) => response.map(BodyExt::boxed_unsync),
         Err(error) => respond::refuse(app, call.endpoint.api, &error.into()),
@@ -68,7 +68,11 @@ pub async fn relay(app: &App, call: &Call, request: Request<Bytes>) -> Response<
 
 impl Job {
     /// The error is the answer to a body that cannot be counted.
-    pub async fn read(app: Arc<App>, call: Call, mut upload: Upload) -> Result<Arc<Self>, Response<Body>> {
+    pub async fn read(
+        app: Arc<App>,
+        call: RequestHead,
+        mut upload: Upload,
+    ) -> Result<Arc<Self>, Response<Body>> {
         let (started, api, secret) = (Instant::now(), call.endpoint.api, app.state.secret());
         let tenant = secret.of(credential(&call));
         let client_rule = call.config().client(&call.headers);
@@ -78,18 +82,18 @@ impl Job {
         let (wrapped, body) = (inner.is_some(), inner.unwrap_or_else(|| upload.decoded.clone()));
 
         let counted = async {
-            let scope = Scope { secret, tenant, memo: app.chat.memo.clone() };
+            let scope = Scope { secret, tenant, cache: app.chat.cache.clone() };
             let (is_large, named) = (body.len() > INLINE_SPLIT, call.endpoint.model.clone());
-            let (outline, mut model, options) =
-                work(is_large, move || split(api, body, scope, named)).await?;
-            upload.make_room_for(outline.weight()).await;
+            let (split_body, mut model, options) =
+                offload_if(is_large, move || split(api, body, scope, named)).await?;
+            upload.make_room_for(split_body.weight()).await;
             model.truncate(model.floor_char_boundary(MAX_MODEL_NAME));
             let model = call.snapshot.profiles.get(&call, &model, secret);
             let counter = model.counter.clone();
             let is_loaded = counter.is_loaded();
-            let lookup = outline.look_up(counter, client.quirks().rewrites_results);
+            let lookup = split_body.look_up(counter, client.quirks().rewrites_results);
             let transcript =
-                work(lookup.unseen_bytes > INLINE_COUNT || !is_loaded, move || lookup.count()).await?;
+                offload_if(lookup.unseen_bytes > INLINE_COUNT || !is_loaded, move || lookup.count()).await?;
             upload.make_room_for(transcript.weight()).await;
             Ok((transcript, model, options))
         };
@@ -176,26 +180,26 @@ impl Job {
     }
 }
 
-/// The outline, the model unless the path has `named` it, and the options.
+/// The split_body, the model unless the path has `named` it, and the options.
 fn split(
     api: Api,
     body: Bytes,
     scope: Scope,
     named: Option<String>,
-) -> Result<(Outline, String, Options), Unreadable> {
-    let outline = Outline::new(api, body, scope)?;
-    let fields = outline.fields();
+) -> Result<(SplitBody, String, Options), Unreadable> {
+    let split_body = SplitBody::new(api, body, scope)?;
+    let fields = split_body.fields();
     let model = named.or_else(|| fields.get("model")).unwrap_or_default();
     let options = api.dialect().options(&fields);
-    Ok((outline, model, options))
+    Ok((split_body, model, options))
 }
 
-fn route(secret: Secret, tenant: Fingerprint, call: &Call, model: &str) -> Fingerprint {
+fn route(secret: Secret, tenant: Fingerprint, call: &RequestHead, model: &str) -> Fingerprint {
     secret.of((tenant, &call.upstream.name, model))
 }
 
 /// What tells this tenant from others.
-fn credential(call: &Call) -> [Option<&[u8]>; 6] {
+fn credential(call: &RequestHead) -> [Option<&[u8]>; 6] {
     let header = |name: &HeaderName| call.headers.get(name).map(|value| value.as_bytes());
     let named = call
         .config()
@@ -212,7 +216,7 @@ fn credential(call: &Call) -> [Option<&[u8]>; 6] {
     [None, bearer, anthropic, azure, google, in_query.map(str::as_bytes)]
 }
 
-fn unwrap_count_call(call: &Call, body: &Bytes) -> Option<Bytes> {
+fn unwrap_count_call(call: &RequestHead, body: &Bytes) -> Option<Bytes> {
     #[derive(serde::Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Wrapper<'a> {

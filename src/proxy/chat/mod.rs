@@ -27,13 +27,13 @@ pub use profile::Profiles;
 pub use services::{Services, now, render_metrics, upkeep};
 
 use self::{course::Course, job::Job, learner::Learner, outgoing::Outgoing, watch::Watched};
-use super::{App, Body, Call, respond, upload::Upload, upstream::UpstreamError};
+use super::{App, Body, RequestHead, respond, upload::Upload, upstream::UpstreamError};
 use crate::{
     api::{Api, Purpose, Reason, failure::Failure},
     policy::{Denial, Mode},
 };
 
-pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body> {
+pub async fn handle(app: Arc<App>, call: RequestHead, upload: Upload) -> Response<Body> {
     let job = match Job::read(app, call, upload).await {
         Ok(job) => job,
         Err(response) => return response,
@@ -70,7 +70,7 @@ pub async fn handle(app: Arc<App>, call: Call, upload: Upload) -> Response<Body>
             }
             Some((response, _)) => response.into_body().retried(),
             None => {
-                if let Err(limited) = job.app.chat.rates.check(&job, outgoing.draft.tokens()) {
+                if let Err(limited) = job.app.chat.rates.check(&job, outgoing.rewrite.tokens()) {
                     return course.limited(&outgoing, limited);
                 }
             }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::Reason,
-    compact::{Checkpoint, Draft},
+    compact::{Checkpoint, Rewrite},
     policy::{Denial, Mode, Time, Verdict},
     state::{Record, Writes},
     transcript::{Fingerprint, Position},
@@ -18,7 +18,7 @@ use crate::{
 
 /// What goes to the provider.
 pub struct Outgoing {
-    pub draft: Draft,
+    pub rewrite: Rewrite,
     pub lowered_cap: Option<u64>,
     pub decided: Time,
     /// It is a checkpoint's first use.
@@ -27,36 +27,36 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn is_same(&self, other: &Self) -> bool {
-        (self.draft.ours, self.draft.rewrites(), self.lowered_cap)
-            == (other.draft.ours, other.draft.rewrites(), other.lowered_cap)
-            && (self.draft.checkpoint == other.draft.checkpoint || !self.draft.rewrites())
+        (self.rewrite.estimated, self.rewrite.rewrites(), self.lowered_cap)
+            == (other.rewrite.estimated, other.rewrite.rewrites(), other.lowered_cap)
+            && (self.rewrite.checkpoint == other.rewrite.checkpoint || !self.rewrite.rewrites())
     }
 
     pub fn body(&self, job: &Job) -> Option<Vec<u8>> {
         let dialect = job.call.endpoint.api.dialect();
         let changes = self.lowered_cap.map(|cap| dialect.lower_output_cap(&job.transcript.fields(), cap));
-        self.draft.body(&job.transcript, &changes.unwrap_or_default())
+        self.rewrite.body(&job.transcript, &changes.unwrap_or_default())
     }
 }
 
 impl Course {
     /// What the plan sends, or why it sends nothing.
     pub fn outgoing(&self, plan: &Plan) -> Result<Outgoing, Denial> {
-        let Verdict::Forward { draft, steps, .. } = &plan.decision.verdict else {
+        let Verdict::Forward { rewrite, steps, .. } = &plan.decision.verdict else {
             return Err(plan.denial());
         };
         let (job, limit) = (&self.job, self.limit_or_none(plan.decided));
         let requested = job.options.output_cap;
         if job.mode == Mode::Reject
-            && requested.is_some_and(|requested| limit.rules_out_output(draft.count, requested))
+            && requested.is_some_and(|requested| limit.rules_out_output(rewrite.count, requested))
         {
             let would_loop = job.compacts_when_refused() && !job.client.quirks().lowers_output_cap;
             return Err(Denial::Refuse { reason: Reason::TooLong, is_final: would_loop });
         }
         let lowered_cap =
-            limit.lowered_output(draft.count, requested).filter(|_| job.mode.rewrites() && job.rewritable);
+            limit.lowered_output(rewrite.count, requested).filter(|_| job.mode.rewrites() && job.rewritable);
         Ok(Outgoing {
-            draft: draft.clone(),
+            rewrite: rewrite.clone(),
             lowered_cap,
             decided: plan.decided,
             compacted: !steps.is_empty(),
@@ -65,25 +65,26 @@ impl Course {
 
     /// Stores what the plan changes, before the provider sees it, and starts its background summary.
     pub async fn commit(&mut self, plan: &Plan, outgoing: &Outgoing) {
-        let (transcript, draft) = (&self.job.transcript, &outgoing.draft);
+        let (transcript, rewrite) = (&self.job.transcript, &outgoing.rewrite);
         let mut writes = self.lineage.visit(transcript, false);
-        if !draft.is_same(&plan.current) {
-            writes.extend(self.checkpoint_record(draft.checkpoint.clone()));
-            self.note_checkpoint(plan, draft);
+        if !rewrite.is_same(&plan.current) {
+            writes.extend(self.checkpoint_record(rewrite.checkpoint.clone()));
+            self.note_checkpoint(plan, rewrite);
         }
-        writes
-            .extend(plan.changed.map(|control| {
-                (self.control_place(&draft.checkpoint).1, Record::Control(Box::new(control)))
-            }));
+        writes.extend(
+            plan.changed.map(|control| {
+                (self.control_place(&rewrite.checkpoint).1, Record::Control(Box::new(control)))
+            }),
+        );
         self.note_plan(plan);
         self.hand_over_unasked().await;
         self.save(writes).await;
         if plan.changed.is_some() {
             self.refresh().await;
         }
-        self.lineage.checkpoint = Some(draft.checkpoint.clone());
+        self.lineage.checkpoint = Some(rewrite.checkpoint.clone());
         if let Verdict::Forward { summarise: Some(cut), .. } = plan.decision.verdict {
-            attempt::start_in_background(self, draft.clone(), cut);
+            attempt::start_in_background(self, rewrite.clone(), cut);
         }
     }
 

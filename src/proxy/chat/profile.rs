@@ -14,7 +14,7 @@ use crate::{
     count::Counter,
     metrics::ModelLabels,
     models,
-    proxy::Call,
+    proxy::RequestHead,
     transcript::{Fingerprint, Secret},
 };
 
@@ -47,7 +47,7 @@ impl Default for Profiles {
 }
 
 impl Profiles {
-    pub fn get(&self, call: &Call, model: &str, secret: Secret) -> Arc<Profile> {
+    pub fn get(&self, call: &RequestHead, model: &str, secret: Secret) -> Arc<Profile> {
         let key =
             secret.of((&call.upstream.name, [call.endpoint.api as u8, call.endpoint.platform as u8], model));
         self.0.get(&key).unwrap_or_else(|| {
@@ -60,7 +60,7 @@ impl Profiles {
 
 impl Profile {
     #[cold]
-    fn new(call: &Call, model: &str, secret: Secret) -> Self {
+    fn new(call: &RequestHead, model: &str, secret: Secret) -> Self {
         let (endpoint, url, rule) = (&call.endpoint, &call.upstream.url, call.config().model(model));
         let tokenizer = rule.and_then(|rule| Some(&rule.tokenizer.as_ref()?.tokenizer));
         let on_ollama = endpoint.api == Api::Ollama || url.authority.port_u16() == Some(OLLAMA_PORT);

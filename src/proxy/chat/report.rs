@@ -10,7 +10,7 @@ use super::{
     job::Job,
 };
 use crate::{
-    compact::Draft,
+    compact::Rewrite,
     policy::{Time, Verdict},
     state::Status,
 };
@@ -79,7 +79,7 @@ impl Course {
         }
     }
 
-    pub fn note_checkpoint(&self, plan: &Plan, draft: &Draft) {
+    pub fn note_checkpoint(&self, plan: &Plan, rewrite: &Rewrite) {
         let Verdict::Forward { steps, .. } = &plan.decision.verdict else { return };
         let (metrics, conversation) = (&self.job.app.metrics, self.lineage.seen.conversation);
         let steps: Vec<&str> = steps.iter().map(<&str>::from).collect();
@@ -87,7 +87,7 @@ impl Course {
         steps.iter().for_each(|step| metrics.compaction_steps.with_label_values(&[step]).inc());
         let what =
             if steps.is_empty() { "dropped a checkpoint that is no longer needed" } else { "compacted" };
-        tracing::info!(%conversation, model = ?self.job.model.name, steps = steps.join("+"), from = plan.current.tokens(), to = draft.tokens(), "{what}");
+        tracing::info!(%conversation, model = ?self.job.model.name, steps = steps.join("+"), from = plan.current.tokens(), to = rewrite.tokens(), "{what}");
     }
 }
 

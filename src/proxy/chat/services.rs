@@ -14,7 +14,7 @@ use crate::{
     metrics::Metrics,
     policy::{BreakerState, Cause, Hold, Step, Time},
     proxy::App,
-    transcript::Memo,
+    transcript::ItemCache,
 };
 
 /// How often a shared store is checked, or tried again.
@@ -24,7 +24,7 @@ const SWEEP_PERIOD: Duration = Duration::from_mins(1);
 const ACTIVE: Duration = Duration::from_hours(1);
 
 pub struct Services {
-    pub(super) memo: Arc<Memo>,
+    pub(super) cache: Arc<ItemCache>,
     pub(super) attempts: Attempts,
     pub(super) discovery: Discovery,
     pub(super) rates: Rates,
@@ -34,8 +34,13 @@ impl Services {
     pub fn new(config: &Config, metrics: &Metrics) -> Self {
         metrics.state_limit_bytes.set(gauge(config.state.max_bytes.as_u64()));
         start_at_zero(metrics);
-        let memo = Arc::new(Memo::new(config.limits.max_memo.as_u64()));
-        Self { memo, attempts: Attempts::default(), discovery: Discovery::default(), rates: Rates::default() }
+        let cache = Arc::new(ItemCache::new(config.limits.max_memo.as_u64()));
+        Self {
+            cache,
+            attempts: Attempts::default(),
+            discovery: Discovery::default(),
+            rates: Rates::default(),
+        }
     }
 }
 
@@ -68,7 +73,7 @@ pub fn render_metrics(app: &App) -> prometheus::Result<String> {
     metrics.state_bytes.set(gauge(health.bytes));
     let workers = app.workers.get().into_iter().flatten();
     metrics.tasks.set(gauge(workers.map(|worker| worker.metrics().num_alive_tasks()).sum::<usize>()));
-    metrics.memo_bytes.set(gauge(app.chat.memo.bytes()));
+    metrics.memo_bytes.set(gauge(app.chat.cache.bytes()));
     metrics.state_evictions.inc_by(health.evictions.saturating_sub(metrics.state_evictions.get()));
     if let Some((up, outages)) = health.store {
         metrics.store_up.with_label_values::<&str>(&[]).set(up.into());

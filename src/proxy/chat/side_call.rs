@@ -10,9 +10,9 @@ use http_body_util::{BodyExt, Limited};
 use super::job::{BODY_HEADERS, Job};
 use crate::{
     api,
-    compact::Draft,
+    compact::Rewrite,
     count::anchor::is_plausible,
-    proxy::{Call, upstream, work::work},
+    proxy::{RequestHead, offload::offload, upstream},
 };
 
 /// Counting a million tokens takes a provider a few seconds.
@@ -24,7 +24,7 @@ const OWN_HEADERS: [&str; 4] = ["accept", "accept-encoding", "idempotency-key", 
 
 /// A POST of JSON if there is a body, else a GET. `streams` asks Gemini for server-sent events.
 pub fn request(
-    call: &Call,
+    call: &RequestHead,
     purpose: &'static str,
     path: &str,
     body: Option<Vec<u8>>,
@@ -45,7 +45,11 @@ pub fn request(
 }
 
 /// The status and whole body of the answer. None if there was none in time.
-pub async fn fetch(call: &Call, request: Request<Bytes>, timeout: Duration) -> Option<(StatusCode, Bytes)> {
+pub async fn fetch(
+    call: &RequestHead,
+    request: Request<Bytes>,
+    timeout: Duration,
+) -> Option<(StatusCode, Bytes)> {
     let exchange = async {
         let (head, body) = call.upstream.send(request).await.ok()?.into_parts();
         Some((head.status, Limited::new(body, MAX_ANSWER).collect().await.ok()?.to_bytes()))
@@ -53,12 +57,12 @@ pub async fn fetch(call: &Call, request: Request<Bytes>, timeout: Duration) -> O
     tokio::time::timeout(timeout, exchange).await.ok()?
 }
 
-/// The provider's own count of a draft, where it offers one.
-pub async fn count(job: &std::sync::Arc<Job>, draft: &Draft) -> Option<u64> {
-    let (owned, ours, draft) = (job.clone(), draft.ours, draft.clone());
-    let request = work(true, move || {
+/// The provider's own count of a rewrite, where it offers one.
+pub async fn count(job: &std::sync::Arc<Job>, rewrite: &Rewrite) -> Option<u64> {
+    let (owned, ours, rewrite) = (job.clone(), rewrite.estimated, rewrite.clone());
+    let request = offload(move || {
         let (call, transcript) = (&owned.call, &owned.transcript);
-        let history = draft.history(transcript);
+        let history = rewrite.history(transcript);
         let path = call.target.path().trim_end_matches('/');
         let (path, body) = call.endpoint.api.dialect().count_call(
             path,

@@ -10,10 +10,10 @@ use crate::{
         events::Framing,
         failure::{self, Failure},
     },
-    compact::{Briefing, Draft},
+    compact::{Rewrite, SummaryPrompts},
     models::{Output, Window},
     policy::{Cause, Learned, Limit},
-    proxy::work::work,
+    proxy::offload::offload,
     state::{Keys, Lineage, Record},
     transcript::{Fingerprint, Position},
 };
@@ -38,7 +38,7 @@ struct Summariser<'a> {
 }
 
 /// Notes on all that lies before `cut`, folding in those of `base`'s summary.
-pub async fn write_notes(course: &Course, base: &Draft, cut: Position) -> Result<String, Cause> {
+pub async fn write_notes(course: &Course, base: &Rewrite, cut: Position) -> Result<String, Cause> {
     let summariser = Summariser::new(course).await;
     let Window { tokens, output } = summariser.limit.window;
     let max_input = tokens - if output == Output::Separate { 0 } else { summariser.output_cap };
@@ -47,15 +47,15 @@ pub async fn write_notes(course: &Course, base: &Draft, cut: Position) -> Result
     let halvings = if breaker.last_failure == Some(Cause::NoRoom) { breaker.failures } else { 0 };
     let max_input = max_input.checked_shr(halvings).unwrap_or(0).max(max_input.min(SMALLEST_HALVED));
     let (owned, base) = (course.clone(), base.checkpoint.clone());
-    let mut briefing = work(true, move || owned.ladder(now()).briefing(&base, cut, max_input)).await;
+    let mut prompts = offload(move || owned.ladder(now()).summary_prompts(&base, cut, max_input)).await;
     loop {
         let piece;
-        (piece, briefing) = work(true, move || (briefing.next_prompt(), briefing)).await;
+        (piece, prompts) = offload(move || (prompts.next_prompt(), prompts)).await;
         let piece = piece.ok_or(Cause::NoRoom)?;
-        let answer = timeout(course.job.compaction.timeout, summariser.ask(&briefing, &piece)).await;
-        briefing.notes = answer.unwrap_or(Err(Cause::Timeout))?;
-        if briefing.is_done() {
-            return Ok(briefing.notes);
+        let answer = timeout(course.job.compaction.timeout, summariser.ask(&prompts, &piece)).await;
+        prompts.notes = answer.unwrap_or(Err(Cause::Timeout))?;
+        if prompts.is_done() {
+            return Ok(prompts.notes);
         }
     }
 }
@@ -84,8 +84,8 @@ impl<'a> Summariser<'a> {
         Self { course, model, route, limit, output_cap: allowed.min(MAX_OUTPUT).min(limit.window.tokens / 4) }
     }
 
-    async fn ask(&self, briefing: &Briefing, text: &str) -> Result<String, Cause> {
-        let (job, instructions) = (&self.course.job, &briefing.instructions);
+    async fn ask(&self, prompts: &SummaryPrompts, text: &str) -> Result<String, Cause> {
+        let (job, instructions) = (&self.course.job, &prompts.instructions);
         let (call, dialect) = (&job.call, job.call.endpoint.api.dialect());
         let prompt = Prompt { model: self.model, instructions, text, output_cap: self.output_cap };
         let body = dialect.prompt_body(&prompt, &call.endpoint, &job.transcript.fields()).to_string();
@@ -99,7 +99,7 @@ impl<'a> Summariser<'a> {
         let mut reader = EventReader::new(&head, framing).ok_or(Cause::Status(status))?;
         let (mut answer, mut usage, mut failed) = (Answer::default(), Usage::default(), None);
         // An event that adds to the notes carries at least one token, so this needs no tokenizer.
-        let (mut is_last, mut tokens_left) = (false, briefing.longest_notes);
+        let (mut is_last, mut tokens_left) = (false, prompts.longest_notes);
         while !is_last && tokens_left > 0 && answer.text.len() <= MAX_NOTES_BYTES {
             let frame = body.frame().await.transpose().map_err(|_| Cause::Connection)?;
             is_last = frame.is_none();

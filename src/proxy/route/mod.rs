@@ -1,7 +1,7 @@
 //! Chooses a request's upstream, and its path there. Only the configuration can name a host.
 
-mod maker;
 mod path;
+mod provider;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +17,7 @@ use strum::IntoEnumIterator;
 
 pub use path::join;
 
-use self::maker::Maker;
+use self::provider::Provider;
 use super::upstream::Upstream;
 use crate::api::{Api, Endpoint, Reason, Refusal};
 use crate::config::{Config, Overrides};
@@ -25,9 +25,9 @@ use crate::metrics::Metrics;
 
 pub struct Routes {
     named: BTreeMap<String, Arc<Upstream>>,
-    /// Takes all that no name claims. Without it, each API goes to its maker.
+    /// Takes all that no name claims. Without it, each API goes to its provider.
     only: Option<Arc<Upstream>>,
-    makers: BTreeMap<Maker, Arc<Upstream>>,
+    providers: BTreeMap<Provider, Arc<Upstream>>,
 }
 
 pub struct Route {
@@ -40,9 +40,9 @@ impl Routes {
     pub fn new(config: &Config, metrics: &Metrics) -> anyhow::Result<Self> {
         let plain = |name, url| Upstream::new(name, url, None, Overrides::default(), config, metrics);
         let only = config.upstream.clone().map(|url| plain("default", url)).transpose()?;
-        let mut routes = Self { named: BTreeMap::new(), only, makers: BTreeMap::new() };
-        for maker in Maker::iter().filter(|_| config.upstream.is_none()) {
-            routes.makers.insert(maker, plain(maker.into(), maker.url().parse()?)?);
+        let mut routes = Self { named: BTreeMap::new(), only, providers: BTreeMap::new() };
+        for provider in Provider::iter().filter(|_| config.upstream.is_none()) {
+            routes.providers.insert(provider, plain(provider.into(), provider.url().parse()?)?);
         }
         for (name, named) in &config.upstreams {
             let (url, ca_file) = (named.url.clone(), named.ca_file.as_deref());
@@ -72,7 +72,7 @@ impl Routes {
         let endpoint = Endpoint::of(path);
         let upstream = match named.or(self.only.as_ref()) {
             Some(upstream) => upstream,
-            None => self.makers.get(&Maker::of(head, endpoint.as_ref())?).ok_or_else(unusable)?,
+            None => self.providers.get(&Provider::of(head, endpoint.as_ref())?).ok_or_else(unusable)?,
         };
 
         let [base, tail] = join(&upstream.url.path, path);

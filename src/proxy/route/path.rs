@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-/// What comes after `/v1` in OpenAI's API, and in no other maker's.
+/// What comes after `/v1` in OpenAI's API, and in no other provider's.
 pub const OPENAI_ONLY: [&str; 14] = [
     "assistants",
     "audio",
@@ -22,7 +22,7 @@ pub const OPENAI_ONLY: [&str; 14] = [
     "vector_stores",
 ];
 pub const ANTHROPIC_ONLY: [&str; 2] = ["complete", "messages"];
-/// What comes after `/v1` in more than one maker's API.
+/// What comes after `/v1` in more than one provider's API.
 pub const SHARED: [&str; 3] = ["batches", "files", "models"];
 
 /// Splits `/a/b/c` into `a` and `/b/c`.

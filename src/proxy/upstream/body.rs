@@ -10,8 +10,8 @@ use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 
 use super::error::{Reporter, UpstreamError};
+use super::idle_timeout::IdleTimeout;
 use super::pool::Link;
-use super::silence::Silence;
 
 /// Joining stops here: past it, a copy costs more than the write that it saves.
 const BATCH: usize = 16 << 10;
@@ -23,7 +23,7 @@ pub struct UpstreamBody {
     link: Option<Link>,
     /// What follows the data, once that is known.
     end: Option<End>,
-    silence: Silence,
+    idle_timeout: IdleTimeout,
     reporter: Arc<Reporter>,
 }
 
@@ -36,9 +36,14 @@ enum End {
 }
 
 impl UpstreamBody {
-    pub(super) fn new(incoming: Incoming, link: Link, mut silence: Silence, reporter: Arc<Reporter>) -> Self {
-        silence.interrupt();
-        Self { incoming, link: Some(link), end: None, silence, reporter }
+    pub(super) fn new(
+        incoming: Incoming,
+        link: Link,
+        mut idle_timeout: IdleTimeout,
+        reporter: Arc<Reporter>,
+    ) -> Self {
+        idle_timeout.interrupt();
+        Self { incoming, link: Some(link), end: None, idle_timeout, reporter }
     }
 
     fn arrived(&mut self, context: &mut Context) -> Bytes {
@@ -85,13 +90,13 @@ impl Body for UpstreamBody {
         let this = self.get_mut();
         let data = this.arrived(context);
         if !data.is_empty() {
-            this.silence.interrupt();
+            this.idle_timeout.interrupt();
             return Poll::Ready(Some(Ok(Frame::data(data))));
         }
         let (next, polled) = match this.end.take() {
             None => {
-                ready!(this.silence.poll(context));
-                let error = this.reporter.stalled(this.silence.limit);
+                ready!(this.idle_timeout.poll(context));
+                let error = this.reporter.stalled(this.idle_timeout.limit);
                 (End::Failed(error.clone()), Poll::Ready(Some(Err(error))))
             }
             Some(End::Whole) => (End::Whole, Poll::Ready(None)),

@@ -3,8 +3,8 @@
 mod body;
 mod connect;
 mod error;
+mod idle_timeout;
 mod pool;
-mod silence;
 
 use std::future::poll_fn;
 use std::path::Path;
@@ -24,8 +24,8 @@ pub(super) use pool::sweep as sweep_pool;
 
 use self::connect::Connector;
 use self::error::Reporter;
+use self::idle_timeout::IdleTimeout;
 use self::pool::{Failure, Link};
-use self::silence::Silence;
 use super::{headers, route};
 use crate::config::{BaseUrl, Config, Overrides};
 use crate::metrics::Metrics;
@@ -39,7 +39,7 @@ pub(super) const KEEPALIVE: Duration = Duration::from_secs(60);
 type Outgoing = Either<Full<Bytes>, Incoming>;
 
 pub struct Upstream {
-    /// Its name in the configuration, its maker's for a built-in route, or `default`.
+    /// Its name in the configuration, its provider's for a built-in route, or `default`.
     pub name: Arc<str>,
     pub url: BaseUrl,
     pub overrides: Overrides,
@@ -99,11 +99,11 @@ impl Upstream {
         &self,
         request: Request<Outgoing>,
     ) -> Result<Response<UpstreamBody>, UpstreamError> {
-        let mut silence = Silence::new(self.idle);
+        let mut idle_timeout = IdleTimeout::new(self.idle);
         let (mut response, link) = tokio::select! {
             biased;
             answered = self.deliver(request) => answered?,
-            () = poll_fn(|context| silence.poll(context)) => return Err(self.reporter.stalled(self.idle)),
+            () = poll_fn(|context| idle_timeout.poll(context)) => return Err(self.reporter.stalled(self.idle)),
         };
         let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let protocol = if switched { headers::upgrade(response.headers()) } else { None };
@@ -113,7 +113,7 @@ impl Upstream {
         }
         // Answering in an upstream's HTTP/1.0 would leave the client no way to tell a cut from the end.
         *response.version_mut() = Version::HTTP_11;
-        Ok(response.map(|body| UpstreamBody::new(body, link, silence, self.reporter.clone())))
+        Ok(response.map(|body| UpstreamBody::new(body, link, idle_timeout, self.reporter.clone())))
     }
 
     /// Moves on from a pooled connection only if the upstream cannot have acted on the request.

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Platform, Prompt,
-    Refusal, Role, Source, ToolResult, Usage, chat,
+    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Platform, Prompt, Refusal,
+    Role, Source, ToolCall, ToolResult, Usage, chat,
     json::{either, from_end, list, set, text},
 };
 
@@ -76,10 +76,13 @@ impl Dialect for Anthropic {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
-        let mut changes = vec![("max_tokens", cap.into())];
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+        let mut changes = vec![("max_tokens", output_cap.into())];
         changes.extend(
-            fields.value("thinking").and_then(|old| thinking_within(old, cap)).map(|new| ("thinking", new)),
+            fields
+                .value("thinking")
+                .and_then(|old| thinking_within(old, output_cap))
+                .map(|new| ("thinking", new)),
         );
         changes
     }
@@ -177,7 +180,7 @@ fn part(block: &Value) -> Part<'_> {
             "content" => Part::Other(block),
             _ => Part::media(MediaKind::Document, Source::of_inline(&block["source"]["data"]), block),
         },
-        "tool_use" => Part::Call(Call {
+        "tool_use" => Part::Call(ToolCall {
             id: text(&block["id"]),
             name: text(&block["name"]),
             arguments: &block["input"],
@@ -205,13 +208,13 @@ fn loads_tools(result: &Value) -> bool {
 }
 
 /// The thinking settings that an output cap needs, if the old ones do not fit it.
-pub(super) fn thinking_within(mut thinking: Value, cap: u64) -> Option<Value> {
-    if thinking["budget_tokens"].as_u64()? < cap {
+pub(super) fn thinking_within(mut thinking: Value, output_cap: u64) -> Option<Value> {
+    if thinking["budget_tokens"].as_u64()? < output_cap {
         return None;
     }
-    if cap <= MIN_THINKING_BUDGET {
+    if output_cap <= MIN_THINKING_BUDGET {
         return Some(json!({"type": "disabled"}));
     }
-    set(&mut thinking, "budget_tokens", (cap / 2).max(MIN_THINKING_BUDGET))?;
+    set(&mut thinking, "budget_tokens", (output_cap / 2).max(MIN_THINKING_BUDGET))?;
     Some(thinking)
 }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform,
-    Prompt, Reason, Refusal, Role, Source, Usage,
+    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform, Prompt,
+    Reason, Refusal, Role, Source, ToolCall, Usage,
     json::{either, either_mut, from_end, list, set, text},
 };
 
@@ -80,8 +80,12 @@ impl Dialect for Chat {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
-        OUTPUT_CAPS.into_iter().filter(|name| fields.has(name)).map(|name| (name, cap.into())).collect()
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+        OUTPUT_CAPS
+            .into_iter()
+            .filter(|name| fields.has(name))
+            .map(|name| (name, output_cap.into()))
+            .collect()
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
@@ -192,7 +196,7 @@ pub(super) fn call(call: &Value) -> Part<'_> {
     // The retired `function_call` has neither a wrapper nor an id.
     let inner = Some(either(call, &["function", "custom"])).filter(|inner| !inner.is_null()).unwrap_or(call);
     let name = text(&inner["name"]);
-    Part::Call(Call {
+    Part::Call(ToolCall {
         id: call["id"].as_str().unwrap_or(name),
         name,
         arguments: either(inner, &["arguments", "input"]),

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal,
-    Source, Usage,
+    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal, Source,
+    ToolCall, Usage,
     anthropic::{THINKING_REMOVED, thinking_within},
     chat,
     json::{either, from_end, list, set, text},
@@ -49,14 +49,14 @@ impl Dialect for Converse {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
         let config = || {
             let mut config = fields.value("inferenceConfig")?;
-            set(&mut config, "maxTokens", cap).map(|()| ("inferenceConfig", config))
+            set(&mut config, "maxTokens", output_cap).map(|()| ("inferenceConfig", config))
         };
         let thinking = || {
             let mut extra = fields.value("additionalModelRequestFields")?;
-            let thinking = thinking_within(extra["thinking"].clone(), cap)?;
+            let thinking = thinking_within(extra["thinking"].clone(), output_cap)?;
             set(&mut extra, "thinking", thinking).map(|()| ("additionalModelRequestFields", extra))
         };
         config().into_iter().chain(thinking()).collect()
@@ -132,7 +132,7 @@ fn part(block: &Value) -> Part<'_> {
         "document" => media(MediaKind::Document),
         "audio" => media(MediaKind::Audio),
         "video" => media(MediaKind::Video),
-        "toolUse" => Part::Call(Call {
+        "toolUse" => Part::Call(ToolCall {
             id: text(&inner["toolUseId"]),
             name: text(&inner["name"]),
             arguments: &inner["input"],

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform,
-    Prompt, Refusal, Role, Source, ToolResult, Usage,
+    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform, Prompt,
+    Refusal, Role, Source, ToolCall, ToolResult, Usage,
     json::{either, either_mut, from_end, list, set, text},
 };
 
@@ -68,10 +68,10 @@ impl Dialect for Gemini {
         part_at(item, &CALL, back)?.get_mut("args")
     }
 
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
         let lowered = |name| {
             let mut config = fields.value(name)?;
-            *either_mut(&mut config, &OUTPUT_CAP)? = cap.into();
+            *either_mut(&mut config, &OUTPUT_CAP)? = output_cap.into();
             Some((name, config))
         };
         CONFIG.into_iter().filter_map(lowered).collect()
@@ -157,7 +157,7 @@ fn part(block: &Value) -> Part<'_> {
     // Calls pair by name: clients add ids to responses whose calls had none.
     if call.is_object() {
         let name = text(&call["name"]);
-        Part::Call(Call { id: name, name, arguments: &call["args"] })
+        Part::Call(ToolCall { id: name, name, arguments: &call["args"] })
     } else if response.is_object() {
         let output = &response["response"];
         let lone_text =

@@ -34,7 +34,7 @@ pub enum Part<'a> {
     /// A tool's structured output.
     Data(&'a Value),
     Media(Media<'a>),
-    Call(Call<'a>),
+    Call(ToolCall<'a>),
     Result(ToolResult<'a>),
     Thinking(Thinking<'a>),
     /// A cache marker that is a block of its own. It costs nothing and moves between requests.
@@ -44,7 +44,7 @@ pub enum Part<'a> {
 }
 
 #[derive(Debug)]
-pub struct Call<'a> {
+pub struct ToolCall<'a> {
     /// What pairs it with its result. It need not be unique: some APIs pair by name or order.
     pub id: &'a str,
     pub name: &'a str,

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use endpoint::{Endpoint, Platform, Purpose};
 pub use fields::Fields;
-pub use message::{Call, Media, MediaKind, Message, Part, Role, Source, Thinking, ToolResult};
+pub use message::{Media, MediaKind, Message, Part, Role, Source, Thinking, ToolCall, ToolResult};
 pub use refusal::{Excess, Reason, Refusal};
 pub use responses::{full_window_stream, is_opening_event};
 
@@ -71,7 +71,7 @@ pub trait Dialect: Sync {
     /// Only the APIs that carry Claude's bound thinking have any to strip.
     fn strip_thinking(&self, _item: &mut Value) {}
     /// The top-level fields to replace so that the request asks for at most `cap` tokens.
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)>;
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)>;
 
     fn error_body(&self, refusal: &Refusal) -> Value;
     /// The body of a streamed call that answers one prompt, beside the request that has `fields`.

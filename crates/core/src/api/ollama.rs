@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal,
-    Role, Source, Usage,
+    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal, Role,
+    Source, ToolCall, Usage,
     chat::{self, Chat},
     json::{list, set, text},
 };
@@ -30,7 +30,7 @@ impl Dialect for Ollama {
         }
         parts.extend(item["thinking"].as_str().map(|thinking| Part::thinking(thinking, "")));
         parts.extend(list(&item["tool_calls"]).iter().map(|call| {
-            Part::Call(Call {
+            Part::Call(ToolCall {
                 id: "",
                 name: text(&call["function"]["name"]),
                 arguments: &call["function"]["arguments"],
@@ -62,9 +62,9 @@ impl Dialect for Ollama {
         Chat.arguments_mut(item, back)
     }
 
-    fn lower_output_cap(&self, fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
+    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
         let mut options = fields.value("options").unwrap_or_default();
-        set(&mut options, "num_predict", cap).map(|()| ("options", options)).into_iter().collect()
+        set(&mut options, "num_predict", output_cap).map(|()| ("options", options)).into_iter().collect()
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {

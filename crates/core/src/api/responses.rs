@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Call, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Prompt,
-    Refusal, Role, Source, Thinking, Usage, chat,
+    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Prompt, Refusal,
+    Role, Source, Thinking, ToolCall, Usage, chat,
     json::{either, either_mut, list, set, text},
 };
 
@@ -64,7 +64,7 @@ impl Dialect for Responses {
             kind if HOSTED_CALLS.contains(&kind) => one(Role::Assistant, Part::Other(item)),
             kind if kind.ends_with("_call") && !id.is_empty() => {
                 let name = item["name"].as_str().unwrap_or(kind);
-                one(Role::Assistant, Part::Call(Call { id, name, arguments: either(item, &ARGUMENTS) }))
+                one(Role::Assistant, Part::Call(ToolCall { id, name, arguments: either(item, &ARGUMENTS) }))
             }
             kind if kind.ends_with("_call_output") => {
                 let id = text(either(item, &["call_id", "id"]));
@@ -98,8 +98,8 @@ impl Dialect for Responses {
         either_mut(item, &ARGUMENTS)
     }
 
-    fn lower_output_cap(&self, _fields: &Fields, cap: u64) -> Vec<(&'static str, Value)> {
-        vec![("max_output_tokens", cap.into())]
+    fn lower_output_cap(&self, _fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+        vec![("max_output_tokens", output_cap.into())]
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {

@@ -78,8 +78,9 @@ fn a_sum_over_server_tools_is_not_the_prompts_size() {
 #[test]
 fn a_lowered_output_cap_takes_the_thinking_budget_with_it() {
     let fields = Fields(vec![("thinking".into(), br#"{"type":"enabled","budget_tokens":8000}"#)]);
-    let thinking =
-        |cap| Api::Anthropic.dialect().lower_output_cap(&fields, cap).get(1).map(|(_, value)| value.clone());
+    let thinking = |output_cap| {
+        Api::Anthropic.dialect().lower_output_cap(&fields, output_cap).get(1).map(|(_, value)| value.clone())
+    };
     assert_eq!(thinking(9000), None);
     assert_eq!(thinking(6000), Some(json!({"type": "enabled", "budget_tokens": 3000})));
     assert_eq!(thinking(1000), Some(json!({"type": "disabled"})));

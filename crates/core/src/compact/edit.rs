@@ -49,10 +49,10 @@ impl Edit {
         match (self, part) {
             (Self::Stub(stub), Part::Result(_)) => dialect.set_result(item, back, stub),
             (Self::Clip(keep), Part::Result(result)) => {
-                dialect.set_result(item, back, &text::cut_middle(&text::of_result(result), *keep))
+                dialect.set_result(item, back, &text::clip_middle(&text::of_result(result), *keep))
             }
             (Self::Clip(keep), Part::Text(paste)) => {
-                find_string(item, paste).map(|found| *found = text::cut_middle(paste, *keep).into_owned())
+                find_string(item, paste).map(|found| *found = text::clip_middle(paste, *keep).into_owned())
             }
             (Self::ShortenArguments, Part::Call(_)) => {
                 dialect.arguments_mut(item, back).map(shorten_arguments)

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::text;
 use crate::{
-    api::{Call, Part, json},
+    api::{Part, ToolCall, json},
     transcript::{Item, Kind, Transcript},
 };
 
@@ -17,9 +17,8 @@ const MAX_ENTRY: usize = 400;
 /// One line for each call in `items`, oldest first. Past `room` tokens the oldest go.
 pub fn ledger(transcript: &Transcript, items: &[&Item], mut room: u64) -> String {
     let reader = &transcript.reader;
-    let calls_in = |item: &Item| {
-        item.digest.blocks.iter().filter(|block| matches!(block.kind, Kind::Call { .. })).count()
-    };
+    let calls_in =
+        |item: &Item| item.info.blocks.iter().filter(|block| matches!(block.kind, Kind::Call { .. })).count();
     let mut unlisted: usize = items.iter().map(|item| calls_in(item)).sum();
     let (mut lines, mut seen) = (Vec::new(), HashSet::new());
     'full: for item in items.iter().rev().filter(|item| calls_in(item) > 0) {
@@ -42,7 +41,7 @@ pub fn ledger(transcript: &Transcript, items: &[&Item], mut room: u64) -> String
     lines.join("\n")
 }
 
-fn entry(call: &Call) -> String {
+fn entry(call: &ToolCall) -> String {
     let parsed = call.arguments.as_str().and_then(|text| json::parse(text.as_bytes()).ok());
     let arguments = match parsed.as_ref().unwrap_or(call.arguments) {
         Value::Object(members) => {

@@ -1,23 +1,23 @@
 //! The compaction ladder: a transcript in, a checkpoint out.
 
-mod briefing;
-mod budget;
 mod checkpoint;
 mod clip;
-mod draft;
 mod edit;
 mod ledger;
 mod prune;
+mod rewrite;
+mod sizes;
 mod summary;
+mod summary_prompts;
 mod text;
 mod user_words;
 
 use std::sync::Arc;
 
-pub use briefing::Briefing;
-pub use budget::Budget;
 pub use checkpoint::{Checkpoint, Summary};
-pub use draft::Draft;
+pub use rewrite::Rewrite;
+pub use sizes::Sizes;
+pub use summary_prompts::SummaryPrompts;
 
 use crate::{
     api::Role,
@@ -29,7 +29,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Ladder<'a> {
     pub transcript: &'a Transcript,
-    pub budget: Budget,
+    pub sizes: Sizes,
     pub calibration: Calibration,
     /// The model refuses a thinking block whose earlier history has changed.
     pub binds_thinking: bool,
@@ -39,10 +39,10 @@ impl Ladder<'_> {
     /// Where the newest rounds begin. None when the model has not yet spoken.
     pub fn cut(&self, base: &Checkpoint) -> Option<Position> {
         let (_, rounds) = self.transcript.rounds();
-        let mut room = self.in_our_tokens(self.budget.newest_rounds());
+        let mut room = self.in_our_tokens(self.sizes.newest_rounds());
         let mut cut = None;
         for round in rounds.iter().rev() {
-            let tokens = round.iter().map(|item| item.digest.cost.tokens()).sum();
+            let tokens = round.iter().map(|item| item.info.cost.tokens()).sum();
             let start = round.first()?.start;
             if cut.is_some() && (tokens > room || start < base.cut()) {
                 break;
@@ -63,30 +63,28 @@ impl Ladder<'_> {
         let fixed = |item: &&Item| matches!(item.role(), Role::System | Role::Lasting);
         // Later system messages are reminders, most of which go when a client compacts itself.
         let opening = self.transcript.items().iter().take_while(|item| item.role() != Role::Assistant);
-        self.calibration
-            .count(self.transcript.estimate(opening.filter(fixed).map(|item| &*item.digest)))
-            .tokens
+        self.calibration.count(self.transcript.estimate(opening.filter(fixed).map(|item| &*item.info))).tokens
     }
 
     /// The request as the client sent it, but for thinking that must stay out.
-    pub fn uncompacted(&self, base: &Checkpoint) -> Draft {
+    pub fn uncompacted(&self, base: &Checkpoint) -> Rewrite {
         self.freeze(Checkpoint { stripped_before: base.stripped_before, ..Checkpoint::default() })
     }
 
     /// Replaces the summary's span, and keeps the edits that lie outside it.
-    pub fn with_summary(&self, base: &Checkpoint, summary: Arc<Summary>) -> Draft {
+    pub fn with_summary(&self, base: &Checkpoint, summary: Arc<Summary>) -> Rewrite {
         let mut edits = base.edits.clone();
         edits.retain(|position, _| summary.keeps(*position));
         self.freeze(Checkpoint { summary: Some(summary), edits, stripped_before: base.stripped_before })
     }
 
-    fn freeze(&self, mut checkpoint: Checkpoint) -> Draft {
+    fn freeze(&self, mut checkpoint: Checkpoint) -> Rewrite {
         if self.binds_thinking || checkpoint.stripped_before > 0 {
             checkpoint.stripped_before = self.transcript.end();
         }
-        let mut draft = Draft::new(self.transcript, Arc::new(checkpoint), &self.calibration);
-        draft.count = self.calibration.count_after_cut(draft.ours);
-        draft
+        let mut rewrite = Rewrite::new(self.transcript, Arc::new(checkpoint), &self.calibration);
+        rewrite.count = self.calibration.count_after_compaction(rewrite.estimated);
+        rewrite
     }
 
     fn in_our_tokens(&self, providers: u64) -> u64 {

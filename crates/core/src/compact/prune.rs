@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Checkpoint, Draft, Ladder, edit::Edit};
+use super::{Checkpoint, Ladder, Rewrite, edit::Edit};
 use crate::{
     api::Part,
     transcript::{Block, Item, Kind, Position},
@@ -16,15 +16,15 @@ const LONG_CALL: u64 = 100;
 /// Whether pruning would shorten the block.
 pub(super) fn is_long(item: &Item, block: &Block) -> bool {
     match block.kind {
-        Kind::Result { .. } => item.digest.tokens_of(block) > LONG_RESULT,
-        Kind::Call { .. } => item.digest.tokens_of(block) > LONG_CALL,
+        Kind::Result { .. } => item.info.tokens_of(block) > LONG_RESULT,
+        Kind::Call { .. } => item.info.tokens_of(block) > LONG_CALL,
         Kind::Text | Kind::Attachment => false,
     }
 }
 
 impl Ladder<'_> {
     /// `base` itself when there is nothing to prune.
-    pub fn pruned(&self, base: &Draft) -> Draft {
+    pub fn pruned(&self, base: &Rewrite) -> Rewrite {
         let (old, dialect) = (&base.checkpoint, self.transcript.reader.api.dialect());
         let cut = self.cut(old).unwrap_or(0);
         let mut added = Vec::new();
@@ -96,7 +96,7 @@ impl Ladder<'_> {
         self.transcript.history().iter().flat_map(|item| {
             item.blocks().filter_map(move |(position, block)| match block.kind {
                 Kind::Result { content, .. } if is_long(item, block) => {
-                    Some((position, content, item.digest.tokens_of(block)))
+                    Some((position, content, item.info.tokens_of(block)))
                 }
                 _ => None,
             })

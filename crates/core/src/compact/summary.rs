@@ -30,8 +30,8 @@ impl Ladder<'_> {
             transcript.history().iter().filter(|item| !summary.keeps(item.start)).collect();
 
         let mut segments = vec![Segment::Text(PREFACE.to_owned())];
-        segments.extend(user_words(transcript, &replaced, self.in_our_tokens(self.budget.user_words())));
-        let calls = ledger(transcript, &replaced, self.in_our_tokens(self.budget.ledger()));
+        segments.extend(user_words(transcript, &replaced, self.in_our_tokens(self.sizes.user_words())));
+        let calls = ledger(transcript, &replaced, self.in_our_tokens(self.sizes.ledger()));
         for (tag, body) in [("tool-calls", calls), ("summary", escape(notes))] {
             if !body.is_empty() {
                 segments.push(Segment::Text(format!(
@@ -85,7 +85,7 @@ fn pinned_rounds(rounds: &[&[Item]]) -> Vec<bool> {
     let mut ties: HashMap<usize, Vec<usize>> = HashMap::new();
     let mut to_pin = Vec::new();
     for (index, round) in rounds.iter().enumerate() {
-        for block in round.iter().flat_map(|item| &item.digest.blocks) {
+        for block in round.iter().flat_map(|item| &item.info.blocks) {
             match block.kind {
                 Kind::Call { link: Some(link) } => open.entry(link).or_default().push(index),
                 Kind::Result { link: Some(link), pins_round, .. } => {
@@ -101,8 +101,7 @@ fn pinned_rounds(rounds: &[&[Item]]) -> Vec<bool> {
         // A lasting item that came out of a reasoning step is invalid without that step.
         let mut answer =
             round.iter().take_while(|item| matches!(item.role(), Role::Assistant | Role::Lasting));
-        if answer.any(|item| item.digest.blocks.is_empty()) && answer.any(|item| item.role() == Role::Lasting)
-        {
+        if answer.any(|item| item.info.blocks.is_empty()) && answer.any(|item| item.role() == Role::Lasting) {
             to_pin.push(index);
         }
     }

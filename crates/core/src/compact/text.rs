@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::api::{Part, ToolResult};
 
 /// About `keep` bytes of `text`, half from each end, with a marker for the rest.
-pub fn cut_middle(text: &str, keep: usize) -> Cow<'_, str> {
+pub fn clip_middle(text: &str, keep: usize) -> Cow<'_, str> {
     if text.len() <= keep {
         return Cow::Borrowed(text);
     }
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn a_cut_keeps_both_ends_and_says_how_much_went() {
         let text = "語".repeat(100);
-        assert_eq!(cut_middle(&text, 10), "語語\n[... 96 characters removed by Plimsoll ...]\n語語");
+        assert_eq!(clip_middle(&text, 10), "語語\n[... 96 characters removed by Plimsoll ...]\n語語");
     }
 
     #[test]
@@ -74,6 +74,6 @@ mod tests {
 
     #[test]
     fn a_cut_that_would_lengthen_the_text_is_not_made() {
-        assert_eq!(cut_middle("a short line", 4), "a short line");
+        assert_eq!(clip_middle("a short line", 4), "a short line");
     }
 }

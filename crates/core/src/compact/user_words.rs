@@ -63,9 +63,8 @@ pub fn user_words(transcript: &Transcript, items: &[&Item], room: u64) -> Vec<Se
 
 fn collect(transcript: &Transcript, items: &[&Item]) -> Vec<Entry> {
     let is_users = |kind| matches!(kind, Kind::Text | Kind::Attachment);
-    let speaks = |item: &Item| {
-        item.role() == Role::User && item.digest.blocks.iter().any(|block| is_users(block.kind))
-    };
+    let speaks =
+        |item: &Item| item.role() == Role::User && item.info.blocks.iter().any(|block| is_users(block.kind));
     let newest = transcript.history().iter().rfind(|item| speaks(item)).map(|item| item.start);
     let mut entries = Vec::new();
     for item in items.iter().filter(|item| speaks(item)) {
@@ -78,7 +77,7 @@ fn collect(transcript: &Transcript, items: &[&Item]) -> Vec<Entry> {
                 Some(_) => None,
             };
             let (identity, tokens, newest) =
-                (block.identity, item.digest.tokens_of(block), newest == Some(item.start));
+                (block.identity, item.info.tokens_of(block), newest == Some(item.start));
             entries.push(Entry {
                 position,
                 identity,
@@ -138,26 +137,29 @@ fn shorten(entries: &mut [Entry], room: u64, counter: &Counter) {
                 .map(|text| (text.chars().count(), entry.tokens, text))
         })
         .collect();
-    let estimate = |cap: usize| -> u64 {
-        let share =
-            |(length, tokens, _): &(usize, u64, String)| tokens * cap.min(*length) as u64 / *length as u64;
+    let estimate = |max_chars: usize| -> u64 {
+        let share = |(length, tokens, _): &(usize, u64, String)| {
+            tokens * max_chars.min(*length) as u64 / *length as u64
+        };
         originals.iter().flatten().map(|original| share(original) + FRAME_TOKENS).sum()
     };
-    let mut cap = originals.iter().flatten().map(|(length, ..)| *length).max().unwrap_or(0);
+    let mut max_chars = originals.iter().flatten().map(|(length, ..)| *length).max().unwrap_or(0);
     loop {
-        cap = FLOOR.max(cap - cap / 10);
-        if cap > FLOOR && estimate(cap) > room {
+        max_chars = FLOOR.max(max_chars - max_chars / 10);
+        if max_chars > FLOOR && estimate(max_chars) > room {
             continue;
         }
         for (entry, original) in entries.iter_mut().zip(&originals) {
-            let Some((_, _, text)) = original.as_ref().filter(|(length, ..)| *length > cap) else { continue };
-            let head = text::opening(text, cap.div_ceil(2)).len();
-            let tail = text.chars().rev().take(cap.div_ceil(2)).map(char::len_utf8).sum::<usize>();
-            let short = text::cut_middle(text, 2 * head.max(tail));
+            let Some((_, _, text)) = original.as_ref().filter(|(length, ..)| *length > max_chars) else {
+                continue;
+            };
+            let head = text::opening(text, max_chars.div_ceil(2)).len();
+            let tail = text.chars().rev().take(max_chars.div_ceil(2)).map(char::len_utf8).sum::<usize>();
+            let short = text::clip_middle(text, 2 * head.max(tail));
             (entry.tokens, entry.shortened) = (counter.text(&short), short.len() < text.len());
             entry.text = Some(short.into_owned());
         }
-        if cap == FLOOR || total(entries) <= room {
+        if max_chars == FLOOR || total(entries) <= room {
             return;
         }
     }

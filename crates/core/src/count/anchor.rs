@@ -52,7 +52,7 @@ impl Calibration {
 
     /// For a new compaction. What the provider counted may be the very part that has gone, so the
     /// whole request is in doubt again, and not only the difference.
-    pub fn count_after_cut(&self, ours: Estimate) -> Estimate {
+    pub fn count_after_compaction(&self, ours: Estimate) -> Estimate {
         let Some(anchor) = self.anchor.filter(|anchor| anchor.ours != ours) else { return self.count(ours) };
         let count = anchor.extend(ours, self.ratio());
         let tokens = if anchor.exact_text { count.tokens.max(ours.tokens) } else { count.tokens };
@@ -169,25 +169,25 @@ mod tests {
     fn an_overpriced_image_does_not_discount_exactly_counted_text() {
         let calibration = taught(&[(exactly(100), 100), (exactly(1_100), 600)], true);
         assert_eq!(calibration.count(exactly(9_100)).tokens, 8_600);
-        assert_eq!(calibration.count_after_cut(exactly(9_100)).tokens, 9_100);
+        assert_eq!(calibration.count_after_compaction(exactly(9_100)).tokens, 9_100);
     }
 
     #[test]
     fn a_compacted_request_of_the_anchors_size_is_as_doubtful_as_any() {
-        let count = taught(&[(rough(7_000), 7_000)], false).count_after_cut(rough(7_010));
+        let count = taught(&[(rough(7_000), 7_000)], false).count_after_compaction(rough(7_010));
         assert_eq!(count, rough(7_010));
     }
 
     #[test]
     fn a_templates_overhead_outlasts_a_cut() {
-        assert_eq!(taught(&[(exactly(2000), 2022)], true).count_after_cut(exactly(900)).tokens, 922);
+        assert_eq!(taught(&[(exactly(2000), 2022)], true).count_after_compaction(exactly(900)).tokens, 922);
     }
 
     #[test]
     fn going_by_the_upper_bound_does_not_hide_what_a_cut_gains() {
         let vague = |tokens: u64| Estimate { tokens, low: tokens * 8 / 10, high: tokens * 15 / 10 };
         let calibration = Calibration { cautious: true, ..taught(&[(vague(2_000), 2_000)], false) };
-        assert_eq!(calibration.count_after_cut(vague(1_200)), exactly(1_360));
+        assert_eq!(calibration.count_after_compaction(vague(1_200)), exactly(1_360));
     }
 
     #[test]

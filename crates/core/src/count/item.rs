@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Cost, Counter, render::escaping, rules::Style};
 use crate::api::{
-    Api, Call, Message, Part, Role, Thinking, ToolResult,
+    Api, Message, Part, Role, Thinking, ToolCall, ToolResult,
     json::{self, either, list, text},
 };
 
@@ -147,7 +147,7 @@ impl Counter {
         self.cost(answer)
     }
 
-    fn call(&self, call: &Call, item: &mut ItemCost) -> Cost {
+    fn call(&self, call: &ToolCall, item: &mut ItemCost) -> Cost {
         let rules = &self.rules.calls;
         let name = self.cost(call.name);
         // OpenAI addresses the result as `functions.NAME`, and the dot may or may not join the name.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::Reason,
-    compact::{Draft, Ladder, Summary},
+    compact::{Ladder, Rewrite, Summary},
     transcript::Position,
 };
 
@@ -24,7 +24,7 @@ pub struct Case<'a> {
     pub compaction: &'a Compaction,
     pub breaker: &'a BreakerSettings,
     /// The request with the checkpoint in use.
-    pub current: &'a Draft,
+    pub current: &'a Rewrite,
     /// The latest finished summary, which may be in use already.
     pub summary: Option<Arc<Summary>>,
     /// As it stands in the request's turn.
@@ -47,8 +47,8 @@ pub struct Case<'a> {
 
 impl Case<'_> {
     /// Whether the request is past the point at which anything is done about it.
-    pub fn is_over(ladder: &Ladder, current: &Draft, signalable: bool) -> bool {
-        current.tokens() > ladder.budget.threshold
+    pub fn is_over(ladder: &Ladder, current: &Rewrite, signalable: bool) -> bool {
+        current.tokens() > ladder.sizes.threshold
             || (signalable && ladder.transcript.body_size() > HAND_OVER_BYTES)
     }
 
@@ -61,7 +61,7 @@ impl Case<'_> {
     /// What `compact` mode would do about a request that `observe` lets through.
     pub fn not_taken(&self) -> Option<&'static str> {
         let (over, ruled_out) =
-            (self.current.tokens() > self.ladder.budget.threshold, self.limit.rules_out(self.current.count));
+            (self.current.tokens() > self.ladder.sizes.threshold, self.limit.rules_out(self.current.count));
         let compactable = self.rewritable && self.ladder.transcript.answered_since(0);
         match (ruled_out, over && self.running && !self.own_compaction) {
             (true, _) | (_, true) if compactable => Some("compact"),
@@ -73,7 +73,7 @@ impl Case<'_> {
     /// After a move to a larger window, the whole history may do better than its summary.
     fn outgrew_checkpoint(&self) -> bool {
         let whole = || self.ladder.calibration.count(self.ladder.transcript.estimate_whole()).tokens;
-        self.rewritable && self.current.checkpoint.compacts() && whole() < self.ladder.budget.target()
+        self.rewritable && self.current.checkpoint.compacts() && whole() < self.ladder.sizes.target()
     }
 
     pub fn decide(&self) -> Decision {
@@ -82,7 +82,8 @@ impl Case<'_> {
             return self.forward(start);
         }
         if !Self::is_over(&self.ladder, self.current, self.signalable) {
-            return self.forward(Rung { draft: self.ladder.uncompacted(&self.current.checkpoint), ..start });
+            return self
+                .forward(Rung { rewrite: self.ladder.uncompacted(&self.current.checkpoint), ..start });
         }
         let Some(cut) = self.ladder.cut(&self.current.checkpoint).filter(|_| self.mode.rewrites()) else {
             return self.forward_or_refuse(start, Reason::TooLong);
@@ -100,7 +101,7 @@ impl Case<'_> {
         if signal_due && self.may_signal() && self.ladder.has_old_rounds() {
             return self.signal(None);
         }
-        if !self.rewritable || start.tokens() <= self.ladder.budget.threshold {
+        if !self.rewritable || start.tokens() <= self.ladder.sizes.threshold {
             return self.forward_or_refuse(start, Reason::TooLong);
         }
         let writes_summaries =
@@ -135,7 +136,7 @@ impl Case<'_> {
     pub(super) fn may_signal(&self) -> bool {
         self.signal_hold().is_none()
             && self.ladder.transcript.answered_since(0)
-            && self.ladder.fixed_tokens() < self.ladder.budget.threshold
+            && self.ladder.fixed_tokens() < self.ladder.sizes.threshold
     }
 
     pub(super) fn decision(&self, verdict: Verdict) -> Decision {
@@ -148,17 +149,17 @@ impl Case<'_> {
 
     pub(super) fn forward_and_summarise(
         &self,
-        Rung { draft, steps, loops }: Rung,
+        Rung { rewrite, steps, loops }: Rung,
         summarise: Option<Position>,
     ) -> Decision {
         let mut control = self.control;
         control.spent += u32::from(loops);
-        control.guard = control.guard.filter(|_| Self::is_over(&self.ladder, &draft, self.signalable));
-        Decision { verdict: Verdict::Forward { draft, steps, summarise }, control, hold: None }
+        control.guard = control.guard.filter(|_| Self::is_over(&self.ladder, &rewrite, self.signalable));
+        Decision { verdict: Verdict::Forward { rewrite, steps, summarise }, control, hold: None }
     }
 
     pub(super) fn forward_or_refuse(&self, rung: Rung, reason: Reason) -> Decision {
-        if self.limit.rules_out(rung.draft.count) { self.refuse(reason) } else { self.forward(rung) }
+        if self.limit.rules_out(rung.rewrite.count) { self.refuse(reason) } else { self.forward(rung) }
     }
 
     pub(super) fn signal(&self, reason: Option<Reason>) -> Decision {

@@ -5,32 +5,32 @@ use std::sync::Arc;
 use super::{BreakerState, Case, Cause, Decision, Hold, Step, Strategy, Verdict, WhenOpen, Written};
 use crate::{
     api::Reason,
-    compact::{Checkpoint, Draft, Summary},
+    compact::{Checkpoint, Rewrite, Summary},
     transcript::Position,
 };
 
-/// A draft on the way down the ladder.
+/// A rewrite on the way down the ladder.
 #[derive(Clone)]
 pub(super) struct Rung {
-    pub draft: Draft,
+    pub rewrite: Rewrite,
     pub steps: Vec<Step>,
     /// Its prune repeats earlier ones, and so counts against the cap.
     pub loops: bool,
 }
 
 impl Rung {
-    pub fn top(draft: &Draft) -> Self {
-        Self { draft: draft.clone(), steps: Vec::new(), loops: false }
+    pub fn top(rewrite: &Rewrite) -> Self {
+        Self { rewrite: rewrite.clone(), steps: Vec::new(), loops: false }
     }
 
-    fn then(&self, step: Step, draft: Draft) -> Self {
+    fn then(&self, step: Step, rewrite: Rewrite) -> Self {
         let mut steps = self.steps.clone();
-        steps.extend((!draft.is_same(&self.draft)).then_some(step));
-        Self { draft, steps, loops: self.loops }
+        steps.extend((!rewrite.is_same(&self.rewrite)).then_some(step));
+        Self { rewrite, steps, loops: self.loops }
     }
 
     pub fn tokens(&self) -> u64 {
-        self.draft.tokens()
+        self.rewrite.tokens()
     }
 }
 
@@ -41,51 +41,51 @@ impl Case<'_> {
         let notes_tokens = self.ladder.transcript.reader.counter.text(&summary.notes) as f64
             * self.ladder.calibration.ratio();
         let summarised =
-            self.summarised(&start, summary, self.compaction.strategy != Strategy::Summarize).draft;
+            self.summarised(&start, summary, self.compaction.strategy != Strategy::Summarize).rewrite;
         let result = if self.fits(&summarised) { summarised } else { self.clipped(&summarised) };
-        let under_threshold = result.tokens() < self.ladder.budget.threshold;
+        let under_threshold = result.tokens() < self.ladder.sizes.threshold;
         self.fits(&result)
             .then_some(Written { under_threshold, notes_tokens: notes_tokens as u64 })
             .ok_or(Cause::StillOver)
     }
 
     pub(super) fn descend(&self, start: Rung, cut: Position, writes_summaries: bool) -> Decision {
-        let budget = self.ladder.budget;
+        let sizes = self.ladder.sizes;
         let prunes = self.compaction.strategy != Strategy::Summarize || !writes_summaries;
         let fails_closed = self.state() == BreakerState::Open && self.breaker.when_open == WhenOpen::Refuse;
         let is_worth_taking = |rung: &Rung| {
             let gain = start.tokens().saturating_sub(rung.tokens());
-            gain >= budget.worthwhile_gain() || (gain > 0 && (fails_closed || !self.fits(&start.draft)))
+            gain >= sizes.worthwhile_gain() || (gain > 0 && (fails_closed || !self.fits(&start.rewrite)))
         };
 
         let ready = self.unused_summary().map(|summary| self.summarised(&start, summary, prunes));
         let base = ready.filter(is_worth_taking).unwrap_or_else(|| start.clone());
-        if base.tokens() <= budget.threshold {
+        if base.tokens() <= sizes.threshold {
             return self.forward(base);
         }
         let pruned = if prunes { self.pruned(&base) } else { base.clone() };
         if fails_closed {
-            let under = pruned.tokens() <= budget.threshold;
+            let under = pruned.tokens() <= sizes.threshold;
             let decision = if under { self.forward(pruned) } else { self.refuse(Reason::BreakerOpen) };
             return Decision { hold: Some(Hold::Breaker), ..decision };
         }
 
         let mut hold = None;
-        if pruned.tokens() > budget.target() && writes_summaries && self.failed_in.is_none() {
-            match self.weigh_summary(&pruned.draft, cut) {
+        if pruned.tokens() > sizes.target() && writes_summaries && self.failed_in.is_none() {
+            match self.weigh_summary(&pruned.rewrite, cut) {
                 Some(Ok(()))
                     if self.compaction.background
-                        && self.fits(&base.draft)
+                        && self.fits(&base.rewrite)
                         && self.state() == BreakerState::Closed =>
                 {
                     return self.forward_and_summarise(base, Some(cut));
                 }
-                Some(Ok(())) => return self.decision(Verdict::Wait { base: base.draft, cut }),
+                Some(Ok(())) => return self.decision(Verdict::Wait { base: base.rewrite, cut }),
                 Some(Err(held)) => hold = Some(held),
                 None => {}
             }
         }
-        let over = pruned.tokens() > budget.threshold;
+        let over = pruned.tokens() > sizes.threshold;
         if over && self.subscription && self.signalable && self.may_signal() && self.ladder.has_old_rounds() {
             return self.signal(None);
         }
@@ -94,14 +94,14 @@ impl Case<'_> {
     }
 
     /// None when a summary would gain too little; else whether one may be written.
-    fn weigh_summary(&self, pruned: &Draft, cut: Position) -> Option<Result<(), Hold>> {
+    fn weigh_summary(&self, pruned: &Rewrite, cut: Position) -> Option<Result<(), Hold>> {
         if cut <= self.summary.as_ref().map_or(0, |summary| summary.cut).max(pruned.checkpoint.cut()) {
             return None;
         }
-        let budget = self.ladder.budget;
+        let sizes = self.ladder.sizes;
         let empty = self.with_empty_summary(pruned, cut);
-        let gains = pruned.tokens().saturating_sub(empty.tokens()) >= budget.worthwhile_gain();
-        let fits_clipped = |draft: &Draft| self.fits(draft) || self.fits(&self.clipped(draft));
+        let gains = pruned.tokens().saturating_sub(empty.tokens()) >= sizes.worthwhile_gain();
+        let fits_clipped = |rewrite: &Rewrite| self.fits(rewrite) || self.fits(&self.clipped(rewrite));
         let helps = if self.fits(pruned) {
             gains
         } else {
@@ -110,23 +110,23 @@ impl Case<'_> {
         helps.then(|| match self.control.guard {
             _ if self.state() == BreakerState::Open => Err(Hold::Breaker),
             _ if self.capped() => Err(Hold::Cap),
-            Some(notes) if empty.tokens().saturating_add(notes) >= budget.threshold => Err(Hold::Guard),
+            Some(notes) if empty.tokens().saturating_add(notes) >= sizes.threshold => Err(Hold::Guard),
             _ => Ok(()),
         })
     }
 
     fn last_resort(&self, best: Rung, cut: Position) -> Decision {
-        if self.fits(&best.draft) {
+        if self.fits(&best.rewrite) {
             return self.forward(best);
         }
         // Past the cap, clipping each new round would keep a looping agent going for ever.
-        let needs_clip = || !self.fits(&self.with_empty_summary(&best.draft, cut));
+        let needs_clip = || !self.fits(&self.with_empty_summary(&best.rewrite, cut));
         if self.capped()
-            && (self.ladder.newest_repeat(&best.draft.checkpoint, self.turn_start) || !needs_clip())
+            && (self.ladder.newest_repeat(&best.rewrite.checkpoint, self.turn_start) || !needs_clip())
         {
             return self.forward_or_refuse(best, Reason::TurnLimit);
         }
-        let clipped = best.then(Step::Clip, self.clipped(&best.draft));
+        let clipped = best.then(Step::Clip, self.clipped(&best.rewrite));
         let reason = match self.control.breaker.state(self.now) {
             BreakerState::Open => Reason::BreakerOpen,
             _ if self.capped() => Reason::TurnLimit,
@@ -137,13 +137,13 @@ impl Case<'_> {
 
     /// The client's own compaction request is its way out, so nothing but the limit stands in its way.
     pub(super) fn make_room_for_client(&self, mut rung: Rung) -> Decision {
-        if self.rewritable && !self.fits(&rung.draft) {
-            rung = rung.then(Step::Prune, self.ladder.pruned(&rung.draft));
-            if let Some(summary) = self.unused_summary().filter(|_| !self.fits(&rung.draft)) {
+        if self.rewritable && !self.fits(&rung.rewrite) {
+            rung = rung.then(Step::Prune, self.ladder.pruned(&rung.rewrite));
+            if let Some(summary) = self.unused_summary().filter(|_| !self.fits(&rung.rewrite)) {
                 rung = self.summarised(&rung, summary, false);
             }
-            if !self.fits(&rung.draft) {
-                rung = rung.then(Step::Clip, self.clipped(&rung.draft));
+            if !self.fits(&rung.rewrite) {
+                rung = rung.then(Step::Clip, self.clipped(&rung.rewrite));
             }
         }
         self.forward_or_refuse(rung, Reason::TooLong)
@@ -156,17 +156,18 @@ impl Case<'_> {
     }
 
     fn summarised(&self, from: &Rung, summary: Arc<Summary>, prunes: bool) -> Rung {
-        let rung = from.then(Step::Summarize, self.ladder.with_summary(&from.draft.checkpoint, summary));
-        if prunes && rung.tokens() > self.ladder.budget.target() { self.pruned(&rung) } else { rung }
+        let rung = from.then(Step::Summarize, self.ladder.with_summary(&from.rewrite.checkpoint, summary));
+        if prunes && rung.tokens() > self.ladder.sizes.target() { self.pruned(&rung) } else { rung }
     }
 
-    fn with_empty_summary(&self, draft: &Draft, cut: Position) -> Draft {
-        self.ladder.with_summary(&draft.checkpoint, Arc::new(self.ladder.summary(cut, "")))
+    fn with_empty_summary(&self, rewrite: &Rewrite, cut: Position) -> Rewrite {
+        self.ladder.with_summary(&rewrite.checkpoint, Arc::new(self.ladder.summary(cut, "")))
     }
 
     fn pruned(&self, from: &Rung) -> Rung {
-        let mut rung = from.then(Step::Prune, self.ladder.pruned(&from.draft));
-        let (before, after): (&Checkpoint, &Checkpoint) = (&from.draft.checkpoint, &rung.draft.checkpoint);
+        let mut rung = from.then(Step::Prune, self.ladder.pruned(&from.rewrite));
+        let (before, after): (&Checkpoint, &Checkpoint) =
+            (&from.rewrite.checkpoint, &rung.rewrite.checkpoint);
         let loops = self.ladder.prune_loops(before, after, self.turn_start);
         if loops && self.capped() {
             return from.clone();
@@ -176,11 +177,11 @@ impl Case<'_> {
         rung
     }
 
-    fn clipped(&self, draft: &Draft) -> Draft {
-        self.ladder.clipped(draft, self.turn_start)
+    fn clipped(&self, rewrite: &Rewrite) -> Rewrite {
+        self.ladder.clipped(rewrite, self.turn_start)
     }
 
-    fn fits(&self, draft: &Draft) -> bool {
-        draft.tokens() <= self.ladder.budget.limit
+    fn fits(&self, rewrite: &Rewrite) -> bool {
+        rewrite.tokens() <= self.ladder.sizes.limit
     }
 }

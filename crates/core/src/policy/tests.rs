@@ -7,7 +7,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     api::{Api, Reason},
-    compact::{Budget, Draft, Ladder},
+    compact::{Ladder, Rewrite, Sizes},
     count::anchor::Calibration,
     models::{Output, Window},
     transcript::{Fingerprint, tests::read},
@@ -46,14 +46,14 @@ fn decide(rounds: usize, control: Control, now: Time, adjust: impl FnOnce(&mut C
         .collect();
     let transcript = read(Api::Chat, &json!({"messages": messages}));
     let (calibration, compaction) = (Calibration::default(), Compaction::default());
-    let budget = Budget::new(WINDOW, None, compaction.threshold);
+    let sizes = Sizes::new(WINDOW, None, compaction.threshold);
     let mut case = Case {
-        ladder: Ladder { transcript: &transcript, budget, calibration, binds_thinking: false },
+        ladder: Ladder { transcript: &transcript, sizes, calibration, binds_thinking: false },
         limit: Limit::new(WINDOW, LimitSource::Configured),
         mode: Mode::Compact,
         compaction: &compaction,
         breaker: &BreakerSettings::default(),
-        current: &Draft::new(&transcript, Arc::default(), &calibration),
+        current: &Rewrite::new(&transcript, Arc::default(), &calibration),
         summary: None,
         control,
         turn_start: 0,

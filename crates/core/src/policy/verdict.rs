@@ -1,7 +1,7 @@
 //! What a decision says.
 
 use super::Control;
-use crate::{api::Reason, compact::Draft, transcript::Position};
+use crate::{api::Reason, compact::Rewrite, transcript::Position};
 
 pub struct Decision {
     pub verdict: Verdict,
@@ -12,16 +12,16 @@ pub struct Decision {
 
 #[derive(Clone)]
 pub enum Verdict {
-    /// `steps` made the draft's checkpoint, if it is new. A summary up to `summarise` is to be
+    /// `steps` made the rewrite's checkpoint, if it is new. A summary up to `summarise` is to be
     /// written meanwhile.
     Forward {
-        draft: Draft,
+        rewrite: Rewrite,
         steps: Vec<Step>,
         summarise: Option<Position>,
     },
     /// Wait for a summary of `base` up to `cut`, then decide again.
     Wait {
-        base: Draft,
+        base: Rewrite,
         cut: Position,
     },
     Deny(Denial),

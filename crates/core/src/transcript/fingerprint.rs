@@ -90,7 +90,7 @@ impl Hasher for Sip {
 }
 
 /// Hashes the raw bytes of every request, so it must be fast: XXH3 under a random secret is six
-/// times as quick as HighwayHash. Its hashes only find a tenant's own items in this process's memo.
+/// times as quick as HighwayHash. Its hashes only find a tenant's own items in this process's item cache.
 /// They are never stored, and identify no conversation.
 pub struct BytesKey {
     short: Secret,

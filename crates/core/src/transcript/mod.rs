@@ -1,22 +1,22 @@
 //! A request as items within its own bytes: their counts, fingerprints, rounds and turns.
 
-mod digest;
 mod fingerprint;
-mod memo;
-mod outline;
+mod item_cache;
+mod item_info;
 mod rounds;
 mod split;
+mod split_body;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 use smallvec::SmallVec;
 
-pub use digest::{Block, CACHE_MARKS, Digest, Kind};
 pub use fingerprint::{Fingerprint, Secret};
-pub use memo::{Memo, Rewritten};
-pub use outline::{Lookup, Outline, Reader, Scope};
+pub use item_cache::{ItemCache, Rewritten};
+pub use item_info::{Block, CACHE_MARKS, ItemInfo, Kind};
 pub use split::MAX_ITEMS;
+pub use split_body::{Lookup, Reader, Scope, SplitBody};
 
 use crate::{
     api::{Fields, Role, json},
@@ -28,18 +28,18 @@ use crate::{
 pub type Position = usize;
 
 /// An item is listed while it is split, counted and rewritten.
-const ITEM_BYTES: usize = 3 * size_of::<Item>() + size_of::<Digest>();
+const ITEM_BYTES: usize = 3 * size_of::<Item>() + size_of::<ItemInfo>();
 const BLOCK_BYTES: usize = size_of::<Block>() + size_of::<Fingerprint>();
 
 pub struct Item {
     span: split::Span,
-    pub digest: Arc<Digest>,
+    pub info: Arc<ItemInfo>,
     pub start: Position,
 }
 
 impl Item {
     pub fn role(&self) -> Role {
-        self.digest.role
+        self.info.role
     }
 
     /// Of the item's bytes as sent.
@@ -48,16 +48,16 @@ impl Item {
     }
 
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = (Position, &Block)> {
-        self.digest.blocks.iter().enumerate().map(|(offset, block)| (self.start + offset, block))
+        self.info.blocks.iter().enumerate().map(|(offset, block)| (self.start + offset, block))
     }
 
     pub fn end(&self) -> Position {
-        self.start + self.digest.blocks.len()
+        self.start + self.info.blocks.len()
     }
 }
 
 pub struct Transcript {
-    outline: Outline,
+    split_body: SplitBody,
     pub reader: Reader,
     fields: Vec<Arc<FieldCost>>,
     items: Vec<Item>,
@@ -68,16 +68,16 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn fields(&self) -> Fields<'_> {
-        self.outline.fields()
+        self.split_body.fields()
     }
 
     pub fn body_size(&self) -> usize {
-        self.outline.body.len()
+        self.split_body.body.len()
     }
 
     /// Roughly the memory that it holds beside the body.
     pub fn weight(&self) -> usize {
-        let in_head: usize = self.head().iter().map(|item| item.digest.blocks.len()).sum();
+        let in_head: usize = self.head().iter().map(|item| item.info.blocks.len()).sum();
         self.items.len() * ITEM_BYTES + (in_head + self.end()) * BLOCK_BYTES
     }
 
@@ -115,7 +115,7 @@ impl Transcript {
     }
 
     pub fn raw(&self, item: &Item) -> &[u8] {
-        self.outline.raw(&item.span)
+        self.split_body.raw(&item.span)
     }
 
     pub fn parse(&self, item: &Item) -> Value {
@@ -124,8 +124,8 @@ impl Transcript {
     }
 
     /// Our own count of this request with other items.
-    pub fn estimate<'a>(&self, items: impl Iterator<Item = &'a Digest>) -> Estimate {
-        let items: SmallVec<[&ItemCost; 16]> = items.map(|digest| &digest.cost).collect();
+    pub fn estimate<'a>(&self, items: impl Iterator<Item = &'a ItemInfo>) -> Estimate {
+        let items: SmallVec<[&ItemCost; 16]> = items.map(|info| &info.cost).collect();
         self.reader.counter.total(&self.field_costs(), &items)
     }
 
@@ -134,7 +134,7 @@ impl Transcript {
     }
 
     pub fn estimate_whole(&self) -> Estimate {
-        self.estimate(self.items.iter().map(|item| &*item.digest))
+        self.estimate(self.items.iter().map(|item| &*item.info))
     }
 
     pub fn has_tools(&self) -> bool {
@@ -160,7 +160,7 @@ impl Transcript {
 
     /// The body with other items and other values for some fields. All other bytes stay.
     pub fn splice(&self, items: Option<&[&[u8]]>, changes: &[(&str, Value)]) -> Vec<u8> {
-        let Outline { body, layout, .. } = &self.outline;
+        let SplitBody { body, layout, .. } = &self.split_body;
         let history_size =
             items.map_or(layout.history.len(), |items| items.iter().map(|item| item.len() + 1).sum());
         let mut out = Vec::with_capacity(body.len() - layout.history.len() + history_size + 64);

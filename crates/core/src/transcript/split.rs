@@ -67,10 +67,10 @@ pub fn split(
     let mut cursor = Cursor { body, at: 0, scope, guesses, spare: body.len() };
     let mut layout = Layout::default();
     if !cursor.eat(b'{') {
-        return Err(cursor.scan(Check::Outline).err().unwrap_or(Unreadable::Malformed));
+        return Err(cursor.scan(Check::Brackets).err().unwrap_or(Unreadable::Malformed));
     }
     loop {
-        let name = cursor.scan(Check::Outline)?;
+        let name = cursor.scan(Check::Brackets)?;
         cursor.expect(b':')?;
         let is_history = field_name(body, &name).ok_or(Unreadable::Malformed)? == history;
         if is_history && !layout.history.is_empty() {
@@ -119,7 +119,7 @@ pub fn field_name<'a>(body: &'a [u8], quoted: &Range<usize>) -> Option<std::borr
 #[derive(Clone, Copy)]
 enum Check {
     /// For what is parsed later, unless it has been before.
-    Outline,
+    Brackets,
     /// For a field, which may never be.
     Whole,
 }
@@ -128,7 +128,7 @@ impl Check {
     fn length(self, raw: &[u8]) -> Result<usize, Unreadable> {
         let length = json::outer_length(raw)?;
         match self {
-            Self::Outline => Ok(length),
+            Self::Brackets => Ok(length),
             Self::Whole => json::length(raw),
         }
     }
@@ -183,7 +183,7 @@ impl<'a> Cursor<'a> {
             let lead = run_start.checked_sub(1).and_then(|before| items.get(before));
             // Repeated items, such as a bare "ok", have many successors; their place tells them apart.
             let after = lead.map(|lead| lead.hash.short() ^ items.len() as u64);
-            items.push(self.value(after, Check::Outline)?);
+            items.push(self.value(after, Check::Brackets)?);
         }
         Ok(items)
     }

@@ -6,11 +6,11 @@ use super::*;
 use crate::{api::Api, count::Counter};
 
 fn scope(tenant: u64) -> Scope {
-    Scope { secret: Secret([1, 2, 3, 4]), tenant: tenant.into(), memo: Arc::new(Memo::new(1 << 20)) }
+    Scope { secret: Secret([1, 2, 3, 4]), tenant: tenant.into(), cache: Arc::new(ItemCache::new(1 << 20)) }
 }
 
 fn look_up(api: Api, body: &Value, scope: Scope) -> Lookup {
-    Outline::new(api, body.to_string().into(), scope)
+    SplitBody::new(api, body.to_string().into(), scope)
         .unwrap()
         .look_up(Counter::new(api, "gpt-5", None), false)
 }
@@ -108,9 +108,9 @@ fn a_fault_within_balanced_brackets_is_found_every_time() {
             [format!(r#"{{"messages":[{fault}]}}"#), format!(r#"{{"messages":[],"metadata":{fault}}}"#)]
         {
             for _ in 0..2 {
-                let outline = Outline::new(Api::Chat, body.clone().into(), scope.clone());
-                let read =
-                    outline.and_then(|it| it.look_up(Counter::new(Api::Chat, "gpt-5", None), false).count());
+                let split_body = SplitBody::new(Api::Chat, body.clone().into(), scope.clone());
+                let read = split_body
+                    .and_then(|it| it.look_up(Counter::new(Api::Chat, "gpt-5", None), false).count());
                 assert_eq!(read.err(), Some(json::Unreadable::Malformed), "{body}");
             }
         }
@@ -133,8 +133,8 @@ fn a_block_that_follows_another_prefix_ends_another() {
 fn a_splice_changes_only_what_it_is_given() {
     let body =
         "{ \"z\" : 1e400,\n\"max_tokens\":9 ,\"messages\":[ {\"role\":\"user\"} ] , \"a\":\"\\u00e9\" }";
-    let outline = Outline::new(Api::Chat, body.into(), scope(0)).unwrap();
-    let transcript = outline.look_up(Counter::new(Api::Chat, "gpt-5", None), false).count().unwrap();
+    let split_body = SplitBody::new(Api::Chat, body.into(), scope(0)).unwrap();
+    let transcript = split_body.look_up(Counter::new(Api::Chat, "gpt-5", None), false).count().unwrap();
     let spliced = transcript.splice(Some(&[b"{}", b"{}"]), &[("max_tokens", 5.into())]);
     assert_eq!(spliced, b"{ \"z\" : 1e400,\n\"max_tokens\":5 ,\"messages\":[{},{}] , \"a\":\"\\u00e9\" }");
 }

@@ -9,14 +9,14 @@ const MAX_USER_WORDS: u64 = 20_000;
 const MAX_NOTES: u64 = 4_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
+pub struct Sizes {
     /// The most input that the provider accepts.
     pub limit: u64,
     /// Compaction starts above this.
     pub threshold: u64,
 }
 
-impl Budget {
+impl Sizes {
     pub fn new(window: Window, requested_output: Option<u64>, threshold_share: f64) -> Self {
         let reserve = match window.output {
             Output::Separate => 0,
@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn a_reserve_comes_off_only_where_output_shares_the_window() {
         let threshold =
-            |tokens, output, requested| Budget::new(Window { tokens, output }, requested, 0.75).threshold;
+            |tokens, output, requested| Sizes::new(Window { tokens, output }, requested, 0.75).threshold;
         assert_eq!(threshold(200_000, Output::Separate, Some(32_000)), 150_000);
         assert_eq!(threshold(200_000, Output::Shared, Some(32_000)), 135_000);
         assert_eq!(threshold(200_000, Output::Checked, Some(4_000)), 147_000);

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{
-    BLOCK_BYTES, Digest, Fingerprint, ITEM_BYTES, Item, MAX_ITEMS, Memo, Rewritten, Secret, Transcript,
-    memo::Entry,
+    BLOCK_BYTES, Fingerprint, ITEM_BYTES, Item, ItemCache, ItemInfo, MAX_ITEMS, Rewritten, Secret,
+    Transcript,
+    item_cache::Entry,
     split::{self, Layout, Span},
 };
 use crate::{
@@ -28,27 +29,27 @@ const REMEMBERED_PROMPT: usize = 4 << 10;
 pub struct Scope {
     pub secret: Secret,
     pub tenant: Fingerprint,
-    pub memo: Arc<Memo>,
+    pub cache: Arc<ItemCache>,
 }
 
 /// A body split into fields and items.
-pub struct Outline {
+pub struct SplitBody {
     pub(super) body: Bytes,
     pub(super) layout: Layout,
     api: Api,
     scope: Scope,
 }
 
-impl Outline {
+impl SplitBody {
     pub fn new(api: Api, body: Bytes, scope: Scope) -> Result<Self, Unreadable> {
         let history = api.dialect().history_field();
-        let layout = split::split(&body, history, scope.tenant, &scope.memo.guesses)?;
-        let outline = Self { body, layout, api, scope };
+        let layout = split::split(&body, history, scope.tenant, &scope.cache.guesses)?;
+        let split_body = Self { body, layout, api, scope };
         // Only Responses takes a string, or no history at all.
-        match outline.body.get(outline.layout.history.clone()).and_then(<[u8]>::first) {
-            Some(b'[') => Ok(outline),
-            Some(b'{') if api == Api::Gemini => Ok(outline),
-            Some(b'"') | None if api == Api::Responses => Ok(outline),
+        match split_body.body.get(split_body.layout.history.clone()).and_then(<[u8]>::first) {
+            Some(b'[') => Ok(split_body),
+            Some(b'{') if api == Api::Gemini => Ok(split_body),
+            Some(b'"') | None if api == Api::Responses => Ok(split_body),
             _ => Err(Unreadable::Malformed),
         }
     }
@@ -69,11 +70,11 @@ impl Outline {
 
     /// `results_by_id` is for a client that rewrites its old tool results.
     pub fn look_up(self, counter: Counter, results_by_id: bool) -> Lookup {
-        let Scope { secret, tenant, memo } = self.scope.clone();
+        let Scope { secret, tenant, cache } = self.scope.clone();
         // The tenant is in the key so that no tenant can time what another has sent.
-        let memo_scope = secret.of((tenant, self.api as u8, counter.key(), results_by_id));
-        let reader = Reader { api: self.api, secret, counter, results_by_id, memo, memo_scope };
-        let find = |key: Fingerprint| reader.memo.entries.get(&key.within(memo_scope));
+        let cache_scope = secret.of((tenant, self.api as u8, counter.key(), results_by_id));
+        let reader = Reader { api: self.api, secret, counter, results_by_id, cache, cache_scope };
+        let find = |key: Fingerprint| reader.cache.entries.get(&key.within(cache_scope));
         let items: Vec<_> = self.layout.items.iter().map(|item| find(item.hash)).collect();
         let mut unseen_bytes = self
             .layout
@@ -93,13 +94,13 @@ impl Outline {
                 fields.push((index, key, found));
             }
         }
-        Lookup { outline: self, reader, items, fields, unseen_bytes }
+        Lookup { split_body: self, reader, items, fields, unseen_bytes }
     }
 }
 
-/// An outline, and what the memo held of it.
+/// A split body, and what the item cache held of it.
 pub struct Lookup {
-    outline: Outline,
+    split_body: SplitBody,
     reader: Reader,
     items: Vec<Option<Entry>>,
     /// Each counted field's index, key and entry.
@@ -110,51 +111,51 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn count(self) -> Result<Transcript, Unreadable> {
-        let Self { mut outline, reader, .. } = self;
+        let Self { mut split_body, reader, .. } = self;
         let mut fields = Vec::new();
         for (index, key, found) in self.fields {
-            let Some((name, value)) = outline.layout.fields.get(index) else { continue };
+            let Some((name, value)) = split_body.layout.fields.get(index) else { continue };
             fields.push(match found {
                 Some(Entry::Field(cost)) => cost,
                 _ => {
-                    let name = split::field_name(&outline.body, name).unwrap_or_default();
-                    let cost = Arc::new(reader.counter.field(&name, &json::parse(outline.raw(value))?));
+                    let name = split::field_name(&split_body.body, name).unwrap_or_default();
+                    let cost = Arc::new(reader.counter.field(&name, &json::parse(split_body.raw(value))?));
                     reader.remember(key, Entry::Field(cost.clone()));
                     cost
                 }
             });
         }
 
-        let spans = std::mem::take(&mut outline.layout.items);
+        let spans = std::mem::take(&mut split_body.layout.items);
         let (mut items, mut chain) = (Vec::with_capacity(spans.len()), Vec::with_capacity(spans.len()));
-        let mut link = reader.secret.of((outline.scope.tenant, outline.api as u8));
+        let mut link = reader.secret.of((split_body.scope.tenant, split_body.api as u8));
         let (mut head, mut blocks, mut answered, last) = (0, 0, false, spans.len().saturating_sub(1));
         for (span, found) in spans.into_iter().zip(self.items) {
-            let (digest, is_new) = match found {
-                Some(Entry::Item(digest)) => (digest, false),
-                _ => (reader.digest(outline.raw(&span))?, true),
+            let (info, is_new) = match found {
+                Some(Entry::Item(info)) => (info, false),
+                _ => (reader.info(split_body.raw(&span))?, true),
             };
-            answered |= digest.role == Role::Assistant;
+            answered |= info.role == Role::Assistant;
             if is_new && (answered || items.len() < last || span.range.len() >= REMEMBERED_PROMPT) {
-                reader.remember(span.hash, Entry::Item(digest.clone()));
+                reader.remember(span.hash, Entry::Item(info.clone()));
             }
             let start = chain.len();
             // The opening system prompt may hold the time of day, so it is no part of identity.
-            if head == items.len() && matches!(digest.role, Role::System | Role::Lasting) {
+            if head == items.len() && matches!(info.role, Role::System | Role::Lasting) {
                 head += 1;
             } else {
-                chain.extend(digest.blocks.iter().map(|block| {
+                chain.extend(info.blocks.iter().map(|block| {
                     link = block.link(link, reader.secret);
                     link
                 }));
             }
-            blocks += digest.blocks.len();
+            blocks += info.blocks.len();
             if blocks > MAX_ITEMS {
                 return Err(Unreadable::TooManyItems(MAX_ITEMS));
             }
-            items.push(Item { span, digest, start });
+            items.push(Item { span, info, start });
         }
-        Ok(Transcript { outline, reader, fields, items, head, chain })
+        Ok(Transcript { split_body, reader, fields, items, head, chain })
     }
 }
 
@@ -164,27 +165,27 @@ pub struct Reader {
     pub secret: Secret,
     pub counter: Counter,
     pub(super) results_by_id: bool,
-    memo: Arc<Memo>,
-    memo_scope: Fingerprint,
+    cache: Arc<ItemCache>,
+    cache_scope: Fingerprint,
 }
 
 impl Reader {
     fn remember(&self, key: Fingerprint, entry: Entry) {
-        self.memo.entries.insert(key.within(self.memo_scope), entry);
+        self.cache.entries.insert(key.within(self.cache_scope), entry);
     }
 
-    fn digest(&self, raw: &[u8]) -> Result<Arc<Digest>, Unreadable> {
+    fn info(&self, raw: &[u8]) -> Result<Arc<ItemInfo>, Unreadable> {
         let json = json::parse(raw)?;
         let lone_text = json.is_string() && self.api == Api::Responses;
         if !json.is_object() && !lone_text {
             return Err(Unreadable::Malformed);
         }
-        Ok(Arc::new(Digest::new(&json, self)))
+        Ok(Arc::new(ItemInfo::new(&json, self)))
     }
 
     /// `key` must cover all that the item was made from.
     pub fn rewritten(&self, key: Fingerprint) -> Option<Arc<Rewritten>> {
-        match self.memo.entries.get(&key.within(self.memo_scope))? {
+        match self.cache.entries.get(&key.within(self.cache_scope))? {
             Entry::Rewritten(item) => Some(item),
             _ => None,
         }
@@ -193,7 +194,7 @@ impl Reader {
     pub fn remember_rewritten(&self, key: Fingerprint, json: &Value) -> Arc<Rewritten> {
         let item = Arc::new(Rewritten {
             bytes: json.to_string().into_bytes().into(),
-            digest: Digest::new(json, self),
+            info: ItemInfo::new(json, self),
         });
         self.remember(key, Entry::Rewritten(item.clone()));
         item

@@ -8,15 +8,15 @@ use super::checkpoint::{Checkpoint, Segment, Summary};
 use crate::{
     api::{Part, Role},
     count::{Estimate, anchor::Calibration},
-    transcript::{CACHE_MARKS, Digest, Item, Rewritten, Transcript, write_array},
+    transcript::{CACHE_MARKS, Item, ItemInfo, Rewritten, Transcript, write_array},
 };
 
 #[derive(Clone)]
-pub struct Draft {
+pub struct Rewrite {
     pub checkpoint: Arc<Checkpoint>,
     /// None when the checkpoint changes nothing.
     entries: Option<Arc<[Entry]>>,
-    pub ours: Estimate,
+    pub estimated: Estimate,
     /// Ours, corrected by what the provider has reported.
     pub count: Estimate,
 }
@@ -26,13 +26,13 @@ enum Entry {
     Rewritten(Arc<Rewritten>),
 }
 
-impl Draft {
+impl Rewrite {
     pub fn new(transcript: &Transcript, checkpoint: Arc<Checkpoint>, calibration: &Calibration) -> Self {
-        let Ok(draft) = Self::build(transcript, checkpoint, calibration, Ok::<(), Infallible>(()));
-        draft
+        let Ok(rewrite) = Self::build(transcript, checkpoint, calibration, Ok::<(), Infallible>(()));
+        rewrite
     }
 
-    /// The draft, if the memo has all its items, so that nothing need be parsed or tokenized.
+    /// The rewrite, if the item cache has all its items, so that nothing need be parsed or tokenized.
     pub fn remembered(
         transcript: &Transcript,
         checkpoint: Arc<Checkpoint>,
@@ -53,11 +53,11 @@ impl Draft {
             let changed = laid_out.iter().any(|entry| matches!(entry, Entry::Rewritten(_)));
             entries = changed.then(|| Arc::<[Entry]>::from(laid_out));
         }
-        let ours = match &entries {
-            Some(entries) => transcript.estimate(entries.iter().filter_map(|entry| entry.digest(transcript))),
+        let estimated = match &entries {
+            Some(entries) => transcript.estimate(entries.iter().filter_map(|entry| entry.info(transcript))),
             None => transcript.estimate_whole(),
         };
-        Ok(Self { checkpoint, entries, ours, count: calibration.count(ours) })
+        Ok(Self { checkpoint, entries, estimated, count: calibration.count(estimated) })
     }
 
     pub fn tokens(&self) -> u64 {
@@ -91,10 +91,10 @@ impl Draft {
 }
 
 impl Entry {
-    fn digest<'a>(&'a self, transcript: &'a Transcript) -> Option<&'a Digest> {
+    fn info<'a>(&'a self, transcript: &'a Transcript) -> Option<&'a ItemInfo> {
         match self {
-            Self::Original(index) => Some(&transcript.items().get(*index)?.digest),
-            Self::Rewritten(item) => Some(&item.digest),
+            Self::Original(index) => Some(&transcript.items().get(*index)?.info),
+            Self::Rewritten(item) => Some(&item.info),
         }
     }
 
@@ -128,7 +128,7 @@ fn lay_out<E: Copy>(
         entries.push(rewritten(summary.id, &|| summary_message(transcript, summary))?);
     }
     for (index, item) in history().filter(|(_, item)| checkpoint.keeps(item.start) && !goes_first(item)) {
-        let strip = item.digest.has_thinking && item.start < checkpoint.stripped_before;
+        let strip = item.info.has_thinking && item.start < checkpoint.stripped_before;
         let edits = checkpoint.edits.range(item.start..item.end());
         let edits: Vec<_> = edits.map(|(position, edit)| (position - item.start, edit)).collect();
         if edits.is_empty() && !strip {
@@ -139,7 +139,7 @@ fn lay_out<E: Copy>(
             let (dialect, original) = (reader.api.dialect(), transcript.parse(item));
             let (parts, mut json) = (dialect.read(&original).parts, original.clone());
             for (offset, edit) in &edits {
-                item.digest
+                item.info
                     .blocks
                     .get(*offset)
                     .and_then(|block| edit.apply(dialect, &parts, block.part, &mut json));
@@ -164,7 +164,7 @@ fn summary_message(transcript: &Transcript, summary: &Summary) -> Value {
             if read.replace(item.start) != Some(item.start) {
                 attached = dialect.read(&transcript.parse(item)).parts.iter().map(attachment).collect();
             }
-            attached.get_mut(item.digest.blocks.get(position.checked_sub(item.start)?)?.part)?.take()
+            attached.get_mut(item.info.blocks.get(position.checked_sub(item.start)?)?.part)?.take()
         }
     };
     dialect.user_message(summary.segments.iter().filter_map(block).collect())

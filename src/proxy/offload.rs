@@ -23,11 +23,13 @@ pub fn max_blocking_threads() -> usize {
     turns() + LOOKUP_THREADS
 }
 
-/// Runs slow work on another thread, in its turn.
-pub async fn work<T: Send + 'static>(is_slow: bool, work: impl FnOnce() -> T + Send + 'static) -> T {
-    if !is_slow {
-        return work();
-    }
+/// Offloads the work if it is slow, and otherwise runs it here.
+pub async fn offload_if<T: Send + 'static>(is_slow: bool, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if is_slow { offload(work).await } else { work() }
+}
+
+/// Runs the work on another thread, once one is free.
+pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let turn = THREADS.acquire().await;
     // The turn goes along, because the work outlasts a client that leaves.
     let in_turn = move || {

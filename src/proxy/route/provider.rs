@@ -49,7 +49,7 @@ const OLLAMA: [&str; 13] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumIter)]
 #[strum(serialize_all = "lowercase")]
-pub enum Maker {
+pub enum Provider {
     OpenAi,
     /// OpenAI's API for a ChatGPT login.
     ChatGpt,
@@ -61,13 +61,13 @@ pub enum Maker {
 /// What one part of a request says about its provider.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sign {
-    Of(Maker),
+    Of(Provider),
     /// A provider that has no built-in route.
     Other,
     Silent,
 }
 
-impl Maker {
+impl Provider {
     pub fn url(self) -> &'static str {
         match self {
             Self::OpenAi => "https://api.openai.com/v1",
@@ -89,41 +89,45 @@ impl Maker {
         let login = head.headers.contains_key("chatgpt-account-id");
         let openai = if login { Self::ChatGpt } else { Self::OpenAi };
         let by_path = match path_sign(head.uri.path(), endpoint, openai) {
-            Sign::Of(maker) => Some(maker),
+            Sign::Of(provider) => Some(provider),
             Sign::Silent => None,
             Sign::Other => return Err(refuse("This path has no built-in provider")),
         };
 
-        let mut maker = by_path;
+        let mut provider = by_path;
         for sign in credential_signs(head, login) {
             match sign {
                 Sign::Silent => {}
-                Sign::Of(named) if maker.is_none_or(|maker| maker == named) => maker = Some(named),
-                _ => return Err(refuse("The credential does not look like one for the maker of this API")),
+                Sign::Of(named) if provider.is_none_or(|provider| provider == named) => {
+                    provider = Some(named)
+                }
+                _ => {
+                    return Err(refuse("The credential does not look like one for the maker of this API"));
+                }
             }
         }
         // With only placeholders for keys, the headers that an SDK puts them in still tell.
         let has = |name| head.headers.contains_key(name);
-        maker
+        provider
             .or((has("anthropic-version") || has("x-api-key")).then_some(Self::Anthropic))
             .or(bearer(head).any(|key| key.starts_with("sk-")).then_some(openai))
             .ok_or_else(|| refuse("Neither the path nor a credential shows which provider this is for"))
     }
 }
 
-fn path_sign(path: &str, endpoint: Option<&Endpoint>, openai: Maker) -> Sign {
+fn path_sign(path: &str, endpoint: Option<&Endpoint>, openai: Provider) -> Sign {
     let (first, rest) = split_first(path);
     let (second, _) = split_first(rest);
     let resource = if first == "v1" { second } else { first };
     match first {
         _ if endpoint.is_some_and(|endpoint| endpoint.platform != Platform::Native) => Sign::Other,
-        "v1beta" | "v1alpha" | "upload" | "download" => Sign::Of(Maker::Gemini),
-        "v1" if endpoint.is_some_and(|endpoint| endpoint.api == Api::Gemini) => Sign::Of(Maker::Gemini),
-        "api" if OLLAMA.contains(&second) => Sign::Of(Maker::Ollama),
+        "v1beta" | "v1alpha" | "upload" | "download" => Sign::Of(Provider::Gemini),
+        "v1" if endpoint.is_some_and(|endpoint| endpoint.api == Api::Gemini) => Sign::Of(Provider::Gemini),
+        "api" if OLLAMA.contains(&second) => Sign::Of(Provider::Ollama),
         // Claude Code's check that it is online.
-        "api" if second == "hello" => Sign::Of(Maker::Anthropic),
+        "api" if second == "hello" => Sign::Of(Provider::Anthropic),
         _ if OPENAI_ONLY.contains(&resource) => Sign::Of(openai),
-        _ if ANTHROPIC_ONLY.contains(&resource) => Sign::Of(Maker::Anthropic),
+        _ if ANTHROPIC_ONLY.contains(&resource) => Sign::Of(Provider::Anthropic),
         _ if endpoint.is_some() || resource == "projects" => Sign::Other,
         _ if first == "v1" || SHARED.contains(&first) => Sign::Silent,
         _ => Sign::Other,
@@ -133,26 +137,26 @@ fn path_sign(path: &str, endpoint: Option<&Endpoint>, openai: Maker) -> Sign {
 fn credential_signs(head: &Parts, login: bool) -> impl Iterator<Item = Sign> {
     let bearer = bearer(head).map(move |key| match key_sign(key) {
         // A ChatGPT login's token is a JWT, which names no provider on its face.
-        _ if login && key.starts_with("eyJ") => Sign::Of(Maker::ChatGpt),
+        _ if login && key.starts_with("eyJ") => Sign::Of(Provider::ChatGpt),
         sign => sign,
     });
     let in_query =
         head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.strip_prefix("key="));
     let google = values(head, "x-goog-api-key").chain(in_query).map(|key| match key_sign(key) {
-        Sign::Silent => Sign::Of(Maker::Gemini),
+        Sign::Silent => Sign::Of(Provider::Gemini),
         sign => sign,
     });
     let azure = values(head, "api-key").map(|_| Sign::Other);
-    let login = login.then_some(Sign::Of(Maker::ChatGpt));
+    let login = login.then_some(Sign::Of(Provider::ChatGpt));
     bearer.chain(values(head, "x-api-key").map(key_sign)).chain(google).chain(azure).chain(login)
 }
 
 fn key_sign(key: &str) -> Sign {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
     match () {
-        () if key.starts_with("sk-ant-") => Sign::Of(Maker::Anthropic),
-        () if starts(&GOOGLE_PREFIXES) => Sign::Of(Maker::Gemini),
-        () if starts(&OPENAI_PREFIXES) || key.contains(OPENAI_MARK) => Sign::Of(Maker::OpenAi),
+        () if key.starts_with("sk-ant-") => Sign::Of(Provider::Anthropic),
+        () if starts(&GOOGLE_PREFIXES) => Sign::Of(Provider::Gemini),
+        () if starts(&OPENAI_PREFIXES) || key.contains(OPENAI_MARK) => Sign::Of(Provider::OpenAi),
         () if starts(&OTHER_PREFIXES) || key.len() >= SHORTEST_KEY => Sign::Other,
         () => Sign::Silent,
     }

@@ -12,14 +12,14 @@ thread_local! {
     static SPARE: Cell<Option<Pin<Box<Sleep>>>> = const { Cell::new(None) };
 }
 
-pub struct Silence {
+pub struct IdleTimeout {
     pub limit: Duration,
     timer: Option<Pin<Box<Sleep>>>,
     /// Whether anything has happened since the timer was set.
     broken: bool,
 }
 
-impl Silence {
+impl IdleTimeout {
     pub fn new(limit: Duration) -> Self {
         Self { limit, timer: SPARE.take(), broken: true }
     }
@@ -40,7 +40,7 @@ impl Silence {
     }
 }
 
-impl Drop for Silence {
+impl Drop for IdleTimeout {
     fn drop(&mut self) {
         let _ = SPARE.try_with(|spare| spare.set(self.timer.take()));
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub struct Digest {
+pub struct ItemInfo {
     pub role: Role,
     /// Thinking is left out: clients drop it, and replace its signatures.
     pub blocks: SmallVec<[Block; 1]>,
@@ -61,7 +61,7 @@ pub enum Kind {
     },
 }
 
-impl Digest {
+impl ItemInfo {
     pub(super) fn new(json: &Value, reader: &Reader) -> Self {
         let message = reader.api.dialect().read(json);
         let has_thinking = message.parts.iter().any(|part| matches!(part, Part::Thinking(_)));

@@ -1,7 +1,7 @@
 //! Bounds the bytes of request bodies in memory, over all requests (`limits.max_buffered`).
 //!
 //! Bytes are charged as they arrive, so an upload that only announces a large body holds nothing.
-//! Half-read bodies could then fill the budget and wait on each other for ever. So room for one
+//! Half-read bodies could then fill the limit and wait on each other for ever. So room for one
 //! whole body is set aside as a lane, and the request that holds the lane never waits.
 
 use std::sync::Arc;
@@ -15,22 +15,22 @@ use crate::metrics::Metrics;
 /// Bytes to a permit, so that any body's permits fit the `u32` that a semaphore hands out.
 const UNIT: usize = 1024;
 
-pub struct Budget {
+pub struct BufferLimit {
     shared: Semaphore,
     lane: Semaphore,
     held: IntGauge,
     waiters: IntGauge,
 }
 
-/// One request's share of the budget, given back on drop.
+/// One request's share of the limit, given back on drop.
 pub struct Permit {
-    budget: Arc<Budget>,
+    buffer_limit: Arc<BufferLimit>,
     bytes: usize,
     units: usize,
     has_lane: bool,
 }
 
-impl Budget {
+impl BufferLimit {
     pub(super) fn new(limits: &Limits, metrics: &Metrics) -> Self {
         let total = limits.max_buffered.as_u64();
         metrics.buffer_limit_bytes.set(i64::try_from(total).unwrap_or(i64::MAX));
@@ -44,7 +44,7 @@ impl Budget {
     }
 
     pub(super) fn permit(self: &Arc<Self>) -> Permit {
-        Permit { budget: self.clone(), bytes: 0, units: 0, has_lane: false }
+        Permit { buffer_limit: self.clone(), bytes: 0, units: 0, has_lane: false }
     }
 
     pub(super) fn has_waiters(&self) -> bool {
@@ -57,17 +57,17 @@ impl Permit {
     pub(super) async fn resize(&mut self, bytes: usize) {
         let units = bytes.div_ceil(UNIT);
         if units <= self.units {
-            self.budget.shared.add_permits(self.units - units);
+            self.buffer_limit.shared.add_permits(self.units - units);
             self.units = units;
         } else if !self.has_lane {
             self.acquire(u32::try_from(units - self.units).unwrap_or(u32::MAX)).await;
         }
-        self.budget.held.add(bytes as i64 - self.bytes as i64);
+        self.buffer_limit.held.add(bytes as i64 - self.bytes as i64);
         self.bytes = bytes;
     }
 
     async fn acquire(&mut self, units: u32) {
-        let Budget { shared, lane, waiters, .. } = &*self.budget;
+        let BufferLimit { shared, lane, waiters, .. } = &*self.buffer_limit;
         let granted = match shared.try_acquire_many(units) {
             Ok(granted) => Some(granted),
             Err(_) => {
@@ -91,9 +91,9 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.budget.held.sub(self.bytes as i64);
-        self.budget.shared.add_permits(self.units);
-        self.budget.lane.add_permits(self.has_lane.into());
+        self.buffer_limit.held.sub(self.bytes as i64);
+        self.buffer_limit.shared.add_permits(self.units);
+        self.buffer_limit.lane.add_permits(self.has_lane.into());
     }
 }
 

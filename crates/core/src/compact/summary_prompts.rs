@@ -8,7 +8,7 @@ use std::{
 
 use regex::{Captures, Regex};
 
-use super::{Checkpoint, Draft, Ladder, edit, edit::Edit, prune::is_long, text};
+use super::{Checkpoint, Ladder, Rewrite, edit, edit::Edit, prune::is_long, text};
 use crate::{
     api::{MediaKind, Part, Role, Source},
     count::{Counter, anchor::Calibration},
@@ -44,7 +44,7 @@ impl Entry {
     }
 }
 
-pub struct Briefing {
+pub struct SummaryPrompts {
     pub instructions: String,
     /// The notes so far: the last summary's, then the answer to each piece.
     pub notes: String,
@@ -58,13 +58,13 @@ pub struct Briefing {
 
 impl Ladder<'_> {
     /// Covers what lies between `base`'s summary and `cut`, for a model that takes `max_input`.
-    pub fn briefing(&self, base: &Checkpoint, cut: Position, max_input: u64) -> Briefing {
+    pub fn summary_prompts(&self, base: &Checkpoint, cut: Position, max_input: u64) -> SummaryPrompts {
         let counter = self.transcript.reader.counter.clone();
         // Usage for a small request proves little about a span that is many times its size.
         let bounded = Calibration { cautious: false, ..self.calibration };
-        let count = Draft::new(self.transcript, Arc::new(base.clone()), &bounded).count;
+        let count = Rewrite::new(self.transcript, Arc::new(base.clone()), &bounded).count;
         let doubt = count.high as f64 / count.tokens.max(1) as f64;
-        let instructions = instructions(self.budget.notes());
+        let instructions = instructions(self.sizes.notes());
         let room = (self.in_our_tokens(max_input) as f64 * SAFETY / doubt.clamp(1.0, 2.0)) as u64;
         let room = room.saturating_sub(counter.text(&instructions) + PROMPT_TOKENS);
         let notes = base.summary.as_ref().map(|summary| summary.notes.clone()).unwrap_or_default();
@@ -72,7 +72,7 @@ impl Ladder<'_> {
         let spoken = |item: &&Item| matches!(item.role(), Role::User | Role::Assistant | Role::Tool);
         let span = self.transcript.history().iter().filter(|item| base.keeps(item.start) && item.start < cut);
         let span: Vec<_> = span.filter(spoken).collect();
-        let size: u64 = span.iter().map(|item| item.digest.cost.tokens() + FRAME_TOKENS).sum();
+        let size: u64 = span.iter().map(|item| item.info.cost.tokens() + FRAME_TOKENS).sum();
         let mut excess = (size + counter.text(&notes)).saturating_sub(room);
         let too_large = excess > 0;
 
@@ -88,16 +88,23 @@ impl Ladder<'_> {
                 let text = text::escape(&without_base64(&if prune { pruned(part) } else { readable(part) }));
                 let tokens = counter.text(&text);
                 if prune {
-                    excess = excess.saturating_sub(item.digest.tokens_of(block).saturating_sub(tokens));
+                    excess = excess.saturating_sub(item.info.tokens_of(block).saturating_sub(tokens));
                 }
                 entries.push_back(Entry { tag: tag(item.role(), part), text, taken: 0, tokens });
             }
         }
-        Briefing { instructions, notes, longest_notes: self.budget.notes() * OVERRUN, entries, room, counter }
+        SummaryPrompts {
+            instructions,
+            notes,
+            longest_notes: self.sizes.notes() * OVERRUN,
+            entries,
+            room,
+            counter,
+        }
     }
 }
 
-impl Briefing {
+impl SummaryPrompts {
     pub fn is_done(&self) -> bool {
         self.entries.is_empty()
     }
