@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What kubernetes.sh and monitoring.sh share. The first check to fail ends the run.
+# What the scripts in kubernetes/ and monitoring/ share. The first check to fail ends the run.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh

@@ -25,6 +25,9 @@ pub mod http;
 pub mod mock;
 pub mod process;
 pub mod rig;
+pub mod shapes;
+pub mod traffic;
+pub mod wire;
 
 pub use self::{
     agent::Agent,

@@ -1,0 +1,45 @@
+//! `check`, and what a failed start says.
+
+use std::process::Output;
+
+use crate::support::wire::*;
+
+fn text(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap()
+}
+
+#[track_caller]
+fn assert_fails_naming(output: &Output, name: &str) {
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text(&output.stderr).contains(name), "{output:?}");
+}
+
+#[test]
+fn check_prints_the_layers_resolved_and_hides_secrets() {
+    let mut check = plimsoll();
+    check.args(["check", "--mode", "reject"]).envs([
+        ("PLIMSOLL_CONFIG", concat!(env!("CARGO_MANIFEST_DIR"), "/config/plimsoll.toml")),
+        ("PLIMSOLL_MODE", "observe"),
+        ("PLIMSOLL_BREAKER__COOLDOWN", "1m"),
+        ("PLIMSOLL_STATE__URL", "redis://:SECRET@127.0.0.1:1"),
+    ]);
+    let output = check.output().unwrap();
+    let resolved: toml::Table = toml::from_str(text(&output.stdout)).unwrap();
+    assert_eq!(resolved["mode"].as_str(), Some("reject"));
+    assert_eq!(resolved["breaker"]["cooldown"].as_str(), Some("1m"));
+    assert_eq!(resolved["state"]["url"].as_str(), Some("(hidden)"));
+}
+
+#[test]
+fn check_finds_a_missing_file_that_the_configuration_names() {
+    let output = plimsoll().arg("check").env("PLIMSOLL_CA_FILE", "absent.pem").output().unwrap();
+    assert_fails_naming(&output, "`ca_file`: cannot read absent.pem");
+}
+
+#[tokio::test]
+async fn a_port_in_use_stops_the_start_and_names_its_key() {
+    let taken = Wire::listen().await;
+    let output =
+        plimsoll().args(["--listen", "127.0.0.1:0", "--admin-listen", &taken.addr.to_string()]).output();
+    assert_fails_naming(&output.unwrap(), "`admin_listen`");
+}

@@ -1,0 +1,6 @@
+//! The commands, run as a user runs them.
+
+mod check;
+mod count;
+mod run;
+mod status;

@@ -1,0 +1,206 @@
+//! `plimsoll run`, with shell scripts in place of the clients.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::SocketAddr;
+use std::process::{Child, Command, Stdio};
+
+use http::{Request, Uri};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::wire::*;
+
+/// A home directory, with a project in it to work in.
+struct Home(TempDir);
+
+impl Home {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let home = TempDir::new().unwrap();
+        for (name, text) in [("project/.git/HEAD", "")].iter().chain(files) {
+            let path = home.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        Self(home)
+    }
+
+    /// Runs `sh` under the client's name. It takes its script from `Running::ask`.
+    fn run(&self, client: &str, args: &[&str], environment: &[(&str, &str)]) -> Running {
+        // Written by another process, so that no child of a parallel test inherits it open ("text file busy").
+        let program = self.0.path().join(client);
+        let install =
+            r#"printf '#!/bin/sh\nwhile read -r line; do eval "$line"; done\n' > "$0"; chmod +x "$0""#;
+        assert!(Command::new("sh").args(["-c", install]).arg(&program).status().unwrap().success());
+        let mut command = plimsoll();
+        command.args(["run", "--"]).arg(program).args(args).current_dir(self.0.path().join("project"));
+        command.env("HOME", self.0.path()).env("PATH", env!("PATH")).envs(environment.iter().copied());
+        command.env("PLIMSOLL_MODELS", "[{match = \"m\", max_input_tokens = 9000}]");
+        Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    }
+}
+
+struct Running(Child);
+
+impl Running {
+    /// Runs a line of shell in the client, and returns the line that it prints.
+    fn ask(&mut self, line: &str) -> String {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{line}").unwrap();
+        BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
+
+    fn variable(&mut self, name: &str) -> String {
+        self.ask(&format!("printf '%s\\n' \"${name}\""))
+    }
+
+    fn finish(self) -> (Option<i32>, String) {
+        let output = self.0.wait_with_output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    }
+}
+
+/// Posts as a client would with this base URL, and returns the path that the upstream saw.
+async fn reaches(base: &str, path: &str, (upstream, addr): &(Recorder, SocketAddr)) -> String {
+    let uri: Uri = format!("{base}{path}").parse().unwrap();
+    let proxy = uri.authority().unwrap().as_str().parse().unwrap();
+    assert_ne!(proxy, *addr, "the client was not redirected");
+    assert_eq!(whole(send(proxy, Request::post(uri.path()), HELLO).await).await.body(), "ok");
+    upstream.only().uri().to_string()
+}
+
+#[tokio::test]
+async fn any_program_gets_the_usual_variables_and_one_already_set_becomes_the_upstream() {
+    let upstream = Recorder::listen().await;
+    let original = format!("http://{}/gateway/v4", upstream.1);
+    let home = Home::new(&[]);
+    let outbound = format!("http://{}", upstream.1);
+    let environment = [
+        ("OPENAI_API_BASE", &*original),
+        ("HTTP_PROXY", &outbound),
+        ("no_proxy", "a.test"),
+        ("PLIMSOLL_LOG", "trace"),
+    ];
+    let mut client = home.run("tool", &[], &environment);
+    for name in ["OPENAI_BASE_URL", "OPENAI_API_BASE"] {
+        assert_eq!(
+            reaches(&client.variable(name), "/chat/completions", &upstream).await,
+            "/gateway/v4/chat/completions"
+        );
+    }
+    let root = client.variable("ANTHROPIC_BASE_URL");
+    assert!(root.strip_prefix("http://127.0.0.1:").unwrap().parse::<u16>().is_ok());
+    assert_eq!(client.variable("GOOGLE_GEMINI_BASE_URL"), root);
+    assert_eq!(client.variable("NO_PROXY"), "a.test,127.0.0.1");
+
+    client.ask("echo; exit 7");
+    let (code, terminal) = client.finish();
+    assert_eq!(code, Some(7));
+    assert_eq!(terminal.lines().count(), 1, "{terminal}");
+    assert!(terminal.contains("2 requests, 0 compactions, 0 tokens saved"), "{terminal}");
+}
+
+#[test]
+fn a_signal_reaches_the_command_and_its_death_by_one_is_reported_as_a_shell_does() {
+    for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
+        let home = Home::new(&[]);
+        let mut client = home.run("tool", &[], &[]);
+        client.ask("echo; exec cat");
+        kill_process(Pid::from_child(&client.0), signal).unwrap();
+        let _open = client.0.stdin.take();
+        assert_eq!(client.finish().0, Some(128 + signal.as_raw()));
+    }
+}
+
+#[test]
+fn a_command_that_does_not_exist_exits_127() {
+    assert_eq!(plimsoll().args(["run", "--", "./absent"]).output().unwrap().status.code(), Some(127));
+}
+
+#[tokio::test]
+async fn claudes_settings_file_becomes_the_upstream_and_its_own_settings_flag_survives() {
+    let upstream = Recorder::listen().await;
+    let settings =
+        json!({"env": {"ANTHROPIC_BASE_URL": format!("http://{}/anthropic", upstream.1)}}).to_string();
+    let home = Home::new(&[(".claude/settings.json", &settings)]);
+    let mut client = home.run("claude", &["-p", "hi", r#"--settings={"model":"m"}"#], &[]);
+    assert_eq!(client.ask("echo $# $1 $2 $3"), "4 -p hi --settings");
+    let file = client.variable("4");
+    let given: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    assert_eq!(given["model"], "m");
+    let base = given["env"]["ANTHROPIC_BASE_URL"].as_str().unwrap();
+    assert_eq!(reaches(base, "/v1/messages", &upstream).await, "/anthropic/v1/messages");
+    client.finish();
+    assert!(!fs::exists(file).unwrap());
+    assert_eq!(fs::read_to_string(home.0.path().join(".claude/settings.json")).unwrap(), settings);
+}
+
+#[test]
+fn a_folder_that_the_client_does_not_trust_cannot_choose_the_upstream() {
+    let settings = r#"{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}"#;
+    let env_file = "GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:1";
+    let home = Home::new(&[("project/.claude/settings.json", settings), ("project/.env", env_file)]);
+    let mut claude = home.run("claude", &[], &[]);
+    assert_eq!(claude.ask("echo $# $ANTHROPIC_BASE_URL"), "0");
+    assert!(claude.finish().1.contains("Trust the folder"));
+    let mut gemini = home.run("gemini", &[], &[]);
+    assert!(!gemini.variable("GOOGLE_GEMINI_BASE_URL").contains("/run-"));
+    gemini.finish();
+}
+
+#[tokio::test]
+async fn geminis_env_file_becomes_the_upstream() {
+    let upstream = Recorder::listen().await;
+    let home = Home::new(&[(
+        ".gemini/.env",
+        &format!("export GOOGLE_GEMINI_BASE_URL=\"http://{}/\"\n", upstream.1),
+    )]);
+    let mut client = home.run("gemini", &[], &[]);
+    assert_eq!(
+        reaches(&client.variable("GOOGLE_GEMINI_BASE_URL"), "/v1beta/files", &upstream).await,
+        "/v1beta/files"
+    );
+    client.finish();
+}
+
+#[tokio::test]
+async fn codex_gets_an_override_for_the_provider_that_it_would_use_after_its_last_own() {
+    let upstream = Recorder::listen().await;
+    let config = format!(
+        "openai_base_url = 'http://{0}/a/v1'\n[model_providers.own]\nbase_url = 'http://{0}/b'",
+        upstream.1
+    );
+    let home =
+        Home::new(&[(".codex/config.toml", &config), (".codex/work.config.toml", "model_provider = 'own'")]);
+    let own = "model_providers.own.base_url";
+    let cases: [(&[&str], _, _, _); 3] = [
+        (&["exec", "hi"], "2", "openai_base_url", "/a/v1/responses"),
+        (&["exec", "-c", "model_provider=own", "hi"], "5", own, "/b/responses"),
+        (&["--profile=work"], "2", own, "/b/responses"),
+    ];
+    for (args, position, key, path) in cases {
+        let mut client = home.run("codex", args, &[]);
+        let added = client.variable(position);
+        let base = added.strip_prefix(&format!("{key}=")).unwrap().trim_matches('"');
+        assert_eq!(reaches(base, "/responses", &upstream).await, path);
+        client.finish();
+    }
+}
+
+#[tokio::test]
+async fn opencode_keeps_its_inline_configuration_and_gains_no_provider() {
+    let upstream = Recorder::listen().await;
+    let project =
+        "// mine\n{\"provider\": {\"local\": {\"options\": {\"baseURL\": \"http://{env:SERVER}/v1\",}}}}";
+    let home = Home::new(&[("project/opencode.jsonc", project)]);
+    let inline = r#"{"model": "local/m", "provider": {"local": {"options": {"apiKey": "k"}}}}"#;
+    let server = upstream.1.to_string();
+    let environment = [("OPENCODE_CONFIG_CONTENT", inline), ("SERVER", &server), ("ANTHROPIC_API_KEY", "k")];
+    let mut client = home.run("opencode", &[], &environment);
+    let merged: Value = serde_json::from_str(&client.variable("OPENCODE_CONFIG_CONTENT")).unwrap();
+    assert_eq!(merged["provider"].as_object().unwrap().keys().collect::<Vec<_>>(), ["local", "anthropic"]);
+    let local = &merged["provider"]["local"]["options"];
+    assert_eq!((&merged["model"], &local["apiKey"]), (&json!("local/m"), &json!("k")));
+    assert_eq!(reaches(local["baseURL"].as_str().unwrap(), "/chat/completions", &upstream).await, CHAT);
+    client.finish();
+}
