@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,11 +40,21 @@ UNROUNDED_MILLIONS = {
     "deepseek-": 1_048_565,
 }
 
+LITELLM_PRICES = [
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_read_input_token_cost",
+    "cache_creation_input_token_cost",
+]
+GENAI_PRICES = ["input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok"]
+
 
 class Row(NamedTuple):
     tokens: int
     max_output: int | None
     hosts: str
+    # Dollars for a million tokens of input, output, cache reads and cache writes.
+    prices: tuple[float | None, ...]
 
 
 def pip(*arguments: str) -> None:
@@ -60,11 +71,18 @@ def from_litellm(folder: Path) -> tuple[str, dict[str, Row]]:
             name = key.rpartition("/")[2].lower()
             listed = model.get("litellm_provider") == provider and model.get("mode") in ("chat", "responses")
             if listed and re.match(names, name) and model.get("max_input_tokens"):
+                prices = tuple(model[key] * 1e6 if model.get(key) else None for key in LITELLM_PRICES)
                 rows.setdefault(
                     name,
-                    Row(model["max_input_tokens"], model.get("max_output_tokens"), hosts),
+                    Row(model["max_input_tokens"], model.get("max_output_tokens"), hosts, prices),
                 )
     return wheel.name.split("-")[1], rows
+
+
+def base_prices(listed: object) -> tuple[float | None, ...]:
+    """The prices of a short request, where a long one costs more."""
+    prices = (getattr(listed, key, None) for key in GENAI_PRICES)
+    return tuple(float(getattr(price, "base", price)) if price else None for price in prices)
 
 
 def from_genai_prices(folder: Path) -> tuple[str, dict[str, Row]]:
@@ -76,7 +94,7 @@ def from_genai_prices(folder: Path) -> tuple[str, dict[str, Row]]:
         "google": r"gemini-[2-9](?!.*(live|tts|image))",
     }
     rows = {
-        model.id: Row(model.context_window, None, ANY_HOST)
+        model.id: Row(model.context_window, None, ANY_HOST, base_prices(model.get_prices(datetime.now(UTC))))
         for provider in importlib.import_module("genai_prices.data").providers
         for model in provider.models
         if provider.id in names and re.match(names[provider.id], model.id) and model.context_window
@@ -118,11 +136,13 @@ def main() -> None:
     lines = [
         f"# Written by scripts/catalogue.py from LiteLLM {litellm_version} (MIT, Berri AI)",
         f"# and genai-prices {prices_version} (MIT, Pydantic Services Inc.), with corrections.",
-        "# name, tokens, how output bears on them, largest output, hosts",
+        "# name, tokens, how output bears on them, largest output, hosts,",
+        "# and dollars for a million tokens of input, output, cache reads and cache writes",
     ]
     for name, row in sorted((prices | litellm).items()):
         tokens, output = corrected(name, row.tokens)
-        lines.append(f"{name}\t{tokens}\t{output}\t{row.max_output or '-'}\t{row.hosts}")
+        dollars = "\t".join(f"{price:g}" if price else "-" for price in row.prices)
+        lines.append(f"{name}\t{tokens}\t{output}\t{row.max_output or '-'}\t{row.hosts}\t{dollars}")
     CATALOGUE.write_text("\n".join(lines) + "\n")
 
 

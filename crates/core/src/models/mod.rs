@@ -1,4 +1,4 @@
-//! The catalogue of models and their limits.
+//! The catalogue of models, with their limits and prices.
 
 mod family;
 pub mod listing;
@@ -36,17 +36,42 @@ pub enum Output {
 pub struct Model {
     pub window: Window,
     pub max_output: Option<u64>,
+    pub prices: Option<Prices>,
     /// The maker's own API hosts, for a model that others may serve with another window.
     hosts: Option<&'static str>,
 }
 
+/// List prices, in dollars for a million tokens. Some makers charge more for a very long request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    /// For the shortest lifetime that the maker offers.
+    pub cache_write: f64,
+}
+
 fn row(line: &'static str) -> Option<(&'static str, Model)> {
-    let [name, tokens, output, max_output, hosts] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
-    let window = Window { tokens: tokens.parse().ok()?, output: output.parse().ok()? };
-    Some((
-        name,
-        Model { window, max_output: max_output.parse().ok(), hosts: (hosts != "*").then_some(hosts) },
-    ))
+    let columns: [&str; 9] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+    let [name, tokens, output, max_output, hosts, dollars @ ..] = columns;
+    let model = Model {
+        window: Window { tokens: tokens.parse().ok()?, output: output.parse().ok()? },
+        max_output: max_output.parse().ok(),
+        prices: prices(dollars),
+        hosts: (hosts != "*").then_some(hosts),
+    };
+    Some((name, model))
+}
+
+/// Where a maker lists no price for its cache, those tokens cost the same as other input.
+fn prices(dollars: [&str; 4]) -> Option<Prices> {
+    let [input, output, cache_read, cache_write] = dollars.map(|price| price.parse().ok());
+    Some(Prices {
+        input: input?,
+        output: output?,
+        cache_read: cache_read.or(input)?,
+        cache_write: cache_write.or(input)?,
+    })
 }
 
 /// The model of exactly this name, or of which this is the dated, Bedrock, Vertex or fine-tuned
@@ -157,6 +182,13 @@ mod tests {
         assert_eq!(window("deepseek-v4-pro", Some("api.deepseek.com")), Some((1_048_565, Checked)));
         assert_eq!(window("deepseek-v4-pro", Some("127.0.0.1")), None);
         assert_eq!(window("deepseek-v4-pro", None), None);
+    }
+
+    #[test]
+    fn a_cache_price_that_is_not_listed_is_the_input_price() {
+        let listed = Prices { input: 5.0, output: 30.0, cache_read: 0.5, cache_write: 5.0 };
+        assert_eq!(prices(["5", "30", "0.5", "-"]), Some(listed));
+        assert_eq!(prices(["-", "30", "-", "-"]), None);
     }
 
     #[test]
