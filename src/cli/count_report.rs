@@ -4,6 +4,7 @@ use std::{cmp::Reverse, fmt};
 
 use serde::Serialize;
 
+use super::terminal::{grouped, printable};
 use crate::{
     api::{Part, Role},
     count::Counter,
@@ -169,7 +170,7 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { api, tokenizer, input_tokens, low, high, .. } = self;
         let model = if self.model.is_empty() { "no model named (see --model)" } else { &self.model };
-        writeln!(out, "{} on {api}, tokenizer {tokenizer}", printable(model))?;
+        writeln!(out, "{} on {api}, tokenizer {tokenizer}", printable(model, usize::MAX))?;
         match low == high {
             true => writeln!(out, "{} tokens", grouped(*input_tokens))?,
             false => writeln!(
@@ -211,22 +212,9 @@ impl fmt::Display for Report {
                 "{:<20}{:>10}  {}",
                 format!("[{index}] {kind}"),
                 grouped(*tokens),
-                printable(preview)
+                printable(preview, usize::MAX)
             );
             writeln!(out, "{}", line.trim_end())
         })
-    }
-}
-
-/// Text that cannot steer a terminal.
-fn printable(text: &str) -> String {
-    let escaped = text.escape_debug().to_string();
-    escaped.replace("\\\"", "\"").replace("\\'", "'")
-}
-
-fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
     }
 }

@@ -7,6 +7,7 @@ mod logging;
 mod run;
 mod serve;
 mod status;
+mod terminal;
 
 use std::io::{self, Write};
 use std::path::PathBuf;

@@ -17,6 +17,7 @@ use tokio::net::TcpStream;
 
 use super::ConfigFile;
 use super::serve::reachable;
+use super::terminal::{self, ascii_json, printable};
 use crate::policy::BreakerState;
 use crate::proxy::admin::{Listing, Row};
 use crate::state::ConversationId;
@@ -123,16 +124,7 @@ fn table(rows: &[Row]) -> String {
             breaker(row),
         ]
     });
-    let lines: Vec<_> = [HEADINGS.map(str::to_owned)].into_iter().chain(cells).collect();
-    let widths = lines.iter().fold([0; HEADINGS.len()], |mut widths, line| {
-        widths.iter_mut().zip(line).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
-        widths
-    });
-    let padded = lines.iter().map(|line| {
-        let line: String = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        format!("{}\n", line.trim_end())
-    });
-    padded.collect()
+    terminal::table(HEADINGS, HEADINGS.len(), cells)
 }
 
 fn breaker(row: &Row) -> String {
@@ -149,20 +141,4 @@ fn breaker(row: &Row) -> String {
 fn span(seconds: u64) -> String {
     let shown = if seconds < 60 { seconds } else { seconds - seconds % 60 };
     humantime::format_duration(Duration::from_secs(shown)).to_string()
-}
-
-/// Escapes whatever a terminal would act on, and cuts the text short.
-fn printable(text: &str, most: usize) -> String {
-    let mut escaped = text.escape_debug();
-    let shown: String = escaped.by_ref().take(most).collect();
-    if escaped.next().is_some() { shown + "..." } else { shown }
-}
-
-/// JSON escapes only the first 32 controls, and terminals act on others too.
-fn ascii_json(json: &str) -> String {
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ ..0x7f) => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    json.encode_utf16().map(escape).collect()
 }

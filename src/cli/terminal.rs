@@ -1,0 +1,77 @@
+//! Writing other people's text, and tables, to a terminal.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Escapes whatever a terminal would act on. Past `most` columns, the text ends with three dots.
+pub fn printable(text: &str, most: usize) -> String {
+    let mut shown = String::new();
+    let mut width = 0;
+    for piece in text.split_inclusive(['\'', '"']) {
+        // Quotes are harmless, and `escape_debug` would put a backslash before each.
+        let unquoted = piece.trim_end_matches(['\'', '"']);
+        let quote = piece.get(unquoted.len()..).unwrap_or_default();
+        for letter in unquoted.escape_debug().chain(quote.chars()) {
+            width += letter.width().unwrap_or(0);
+            if width > most {
+                return shown + "...";
+            }
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+/// JSON escapes only the first 32 controls, and terminals act on others too.
+pub fn ascii_json(json: &str) -> String {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ ..0x7f) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escape).collect()
+}
+
+/// With commas between the thousands.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// Lines up the cells under their headings. Columns from `first_number` on are aligned to the right.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    first_number: usize,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let lines: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths = lines.iter().fold([0; N], |mut widths, line| {
+        widths.iter_mut().zip(line).for_each(|(width, cell)| *width = cell.width().max(*width));
+        widths
+    });
+    let padded = lines.iter().map(|line| {
+        let cells = line.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            let padding = " ".repeat(width - cell.width());
+            if column < first_number { format!("{cell}{padding}  ") } else { format!("{padding}{cell}  ") }
+        });
+        format!("{}\n", cells.collect::<String>().trim_end())
+    });
+    padded.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_escaped_and_quotes_are_not() {
+        assert_eq!(printable("it's \"\u{1b}[2J\u{202e}\"\n", 40), r#"it's "\u{1b}[2J\u{202e}"\n"#);
+    }
+
+    #[test]
+    fn wide_letters_take_two_columns() {
+        assert_eq!(printable("日本語です", 5), "日本...");
+        let rows = [["日本".to_owned(), "7".to_owned()]];
+        assert_eq!(table(["A", "SIZE"], 1, rows), "A     SIZE\n日本     7\n");
+    }
+}
