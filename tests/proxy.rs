@@ -5,20 +5,9 @@ mod cli;
 mod support;
 mod transport;
 
-use support::{Api, shapes, wire};
+use support::{Api, shapes, sizes::*, wire};
 
-/// The limit in most tests, and the sizes that follow from it.
-const LIMIT: u64 = 8_000;
-const THRESHOLD: u64 = LIMIT * 3 / 4;
-const TARGET: u64 = THRESHOLD / 2;
-/// Far enough from both that an estimate falls on the same side.
-const OVER_THRESHOLD: u64 = 6_900;
-const OVER_LIMIT: u64 = 10_000;
-
-/// A request over the threshold waits for its summary.
-const BLOCKING: &str = "compaction.background = false\n";
-
-/// What marks an overflow error in each API.
+/// The words by which a client recognises an overflow error in each API.
 fn overflow_wording(api: Api) -> &'static str {
     match api {
         Api::Chat | Api::Responses => "context_length_exceeded",
@@ -29,7 +18,7 @@ fn overflow_wording(api: Api) -> &'static str {
     }
 }
 
-/// Gives the proxy time to see a connection open or close, which nothing outside it shows.
+/// Gives the proxy time to see a connection open or close, since the proxy gives no sign of either.
 async fn settle() {
     tokio::time::sleep(std::time::Duration::from_millis(400)).await;
 }

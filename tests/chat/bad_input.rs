@@ -118,7 +118,7 @@ async fn a_body_that_is_too_large_or_inflates_to_a_gibibyte_is_refused_in_each_a
 #[tokio::test]
 async fn a_stalled_upload_is_refused_on_each_api() {
     let rig = Rig::start(LIMIT, "timeouts.upload = '1s'").await;
-    let proxy = rig.proxy.url.trim_start_matches("http://").parse().unwrap();
+    let proxy = rig.proxy.addr;
     let mut stalled = Vec::new();
     for api in Api::ALL {
         stalled.push(

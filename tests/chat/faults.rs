@@ -3,11 +3,10 @@
 
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 
 use crate::{
     support::{mock::Encoding, *},
-    wire::{STREAM_HEAD, Wire, chunk, next_data, write},
+    wire::{STREAM_HEAD, Wire, chunk, reset, write},
     *,
 };
 
@@ -39,10 +38,6 @@ fn whole(body: &str) -> String {
         "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     )
-}
-
-fn reset(stream: TcpStream) {
-    stream.set_zero_linger().unwrap();
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::process::Output;
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()

@@ -1,19 +1,18 @@
 //! `plimsoll count`, run as a user runs it.
 
-use std::{
-    fs,
-    process::{Command, Output},
-};
+use std::{fs, process::Output};
 
 use serde_json::{Value, json};
+
+use crate::support::plimsoll;
 
 fn run(arguments: &[&str], input: impl AsRef<[u8]>, config: &str) -> Output {
     let folder = tempfile::tempdir().unwrap();
     let (input_file, config_file) = (folder.path().join("input"), folder.path().join("plimsoll.toml"));
     fs::write(&input_file, input).unwrap();
     fs::write(&config_file, config).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_plimsoll"));
-    command.env_clear().arg("count").args(arguments).arg("--config").arg(config_file);
+    let mut command = plimsoll();
+    command.arg("count").args(arguments).arg("--config").arg(config_file);
     command.stdin(fs::File::open(input_file).unwrap()).output().unwrap()
 }
 

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 /// A home directory, with a project in it to work in.
 struct Home(TempDir);

@@ -3,16 +3,16 @@
 use http::Request;
 use serde_json::{Value, json};
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
-async fn command(proxy: &Proxy, args: &[&str]) -> (bool, String) {
+async fn command(proxy: &TransportRig, args: &[&str]) -> (bool, String) {
     let mut command = plimsoll();
     command.args(args).args(["--admin-listen", &proxy.admin.to_string()]);
     let output = tokio::process::Command::from(command).output().await.unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-async fn first_row(proxy: &Proxy) -> Value {
+async fn first_row(proxy: &TransportRig) -> Value {
     serde_json::from_str::<Value>(&command(proxy, &["status", "--json"]).await.1).unwrap()["conversations"][0]
         .take()
 }
@@ -21,10 +21,10 @@ async fn first_row(proxy: &Proxy) -> Value {
 async fn status_shows_an_open_breaker_and_reset_closes_it() {
     // This upstream's `ok` is no summary, so every attempt fails.
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::with(
+    let proxy = TransportRig::with(
         addr,
         "breaker.failures = 1\ncompaction = {strategy = 'summarize', threshold = 0.5}\n[[models]]\nmatch = '*'\nmax_input_tokens = 8000",
-    );
+    ).await;
     assert_eq!(command(&proxy, &["status"]).await, (true, "No conversations yet.\n".to_owned()));
     let mut messages = vec![json!({"role": "user", "content": "begin"})];
     until(async || {
@@ -54,7 +54,7 @@ async fn status_shows_an_open_breaker_and_reset_closes_it() {
 #[tokio::test]
 async fn a_models_name_cannot_drive_the_terminal() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     let model = "a\x1b[2J\u{9b}\u{202e}\nb";
     let body = json!({"model": model, "messages": [{"role": "user", "content": "hi"}]});
     whole(send(proxy.addr, Request::post(CHAT), body.to_string()).await).await;
@@ -69,7 +69,7 @@ async fn a_models_name_cannot_drive_the_terminal() {
 #[tokio::test]
 async fn a_web_page_or_a_relay_gets_metrics_but_no_conversations() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     let signs = [
         ("host", "rebound.test:7576"),
         ("host", "127.0.0.1.rebound.test"),

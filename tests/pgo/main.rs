@@ -8,7 +8,7 @@ use std::{fs, path::Path};
 
 use http_body_util::{BodyExt, Full};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use support::{Agent, Api, Mock, Proxy, Settings, mock::Encoding, png, rig::limit};
 
 const WINDOW: u64 = 32_000;
@@ -47,8 +47,7 @@ async fn prompts_and_agents_are_served_on_every_api_with_and_without_tls() {
 
     // A profile is written only at an orderly exit.
     for mut proxy in [plain, outer, inner] {
-        let pid = Pid::from_raw(proxy.child.id().unwrap().try_into().unwrap()).unwrap();
-        kill_process(pid, Signal::TERM).unwrap();
+        proxy.signal(Signal::TERM);
         assert!(proxy.child.wait().await.unwrap().success());
     }
 }

@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 
-/// Each is one o200k token, with or without a space before it.
+/// Each word is one o200k token, with or without a space before it.
 const WORDS: &str = "the a of to and in that for with on as by from at this which we it is was are be has can will \
     system value number order table change result process record report method level group point field state line \
     water light house river road city market school paper story music garden window letter table field night day \
@@ -11,14 +11,14 @@ const WORDS: &str = "the a of to and in that for with on as by from at this whic
 
 /// An endless run of numbers that depends only on the seed.
 pub fn random(seed: u64) -> impl Iterator<Item = usize> {
-    // Knuth's MMIX generator; its high bits are the good ones.
+    // Knuth's MMIX generator; only its high bits are well mixed.
     let next = |state: &u64| {
         Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407))
     };
     std::iter::successors(Some(seed), next).skip(2).map(|state| (state >> 33) as usize)
 }
 
-/// English words that come to `tokens` in o200k. Each seed gives its own text.
+/// English words, `tokens` o200k tokens in all. Each seed gives its own text.
 pub fn prose(seed: u64, tokens: u64) -> String {
     let words: Vec<_> = WORDS.split_whitespace().collect();
     let mut text = String::new();

@@ -1,5 +1,4 @@
-//! What tests of the whole proxy are built from. A test binary takes it with
-//! `#[path = "../support/mod.rs"] mod support;`.
+//! The harness for all black-box tests.
 //!
 //! ```ignore
 //! let rig = Rig::start(8_000, "compaction.strategy = 'summarize'").await;
@@ -9,51 +8,42 @@
 //! rig.mock.assert_clean();
 //! ```
 //!
-//! | Part | Is |
+//! | Part | What it is |
 //! |---|---|
+//! | [`plimsoll`], [`Proxy`] | the real binary, as a command and as a running server |
 //! | [`Mock`] | a strict provider of all six APIs |
-//! | [`Proxy`] | the real binary, as a child process |
-//! | [`Rig`] | one of each, wired together |
+//! | [`Recorder`], [`wire::Wire`] | an upstream that keeps each request, and one whose bytes the test writes |
+//! | [`Rig`], [`TransportRig`] | a proxy in front of the mock, and in front of one of those two |
 //! | [`Agent`] | a client that resends its whole history, on any API |
+//! | [`shapes`], [`fixed`] | the requests of real coding agents, and histories that never vary |
 
-#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+#![allow(dead_code, unused_imports, reason = "each test target uses a part of the harness")]
 
 pub mod agent;
+pub mod client;
 pub mod content;
 pub mod fixed;
-pub mod http;
 pub mod mock;
 pub mod process;
+pub mod recorder;
+pub mod response;
 pub mod rig;
 pub mod shapes;
+pub mod sizes;
 pub mod traffic;
+pub mod transport_rig;
+pub mod wait;
 pub mod wire;
 
 pub use self::{
     agent::Agent,
+    client::{Request, get, next_data, send, send_http2, whole},
     content::{png, prose},
-    http::{Request, Response},
     mock::{Api, Kind, Mock, Reply, Settings, Summariser},
-    process::Proxy,
+    process::{Proxy, plimsoll},
+    recorder::Recorder,
+    response::{Response, assert_refused},
     rig::Rig,
+    transport_rig::TransportRig,
+    wait::{eventually, patiently, soon, until},
 };
-
-/// Repeats a check until it gives a value, for a change in the proxy that no event announces.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let repeat = async {
-        loop {
-            match check().await {
-                Some(value) => break value,
-                None => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
-            }
-        }
-    };
-    patiently(what, repeat).await
-}
-
-/// Fails the test, naming `what`, if the future does not finish.
-pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(mock::PATIENCE, future)
-        .await
-        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
-}

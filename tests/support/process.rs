@@ -1,75 +1,112 @@
-//! The real binary, as a child process. `TEST_BINARY` names another build of it.
+//! The real binary, as a child process.
 
-use std::{fs, path::PathBuf, process::Stdio};
+use std::{
+    fs,
+    net::SocketAddr,
+    path::PathBuf,
+    process::{Command, ExitStatus, Stdio},
+};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
+    process::Child,
 };
 
-use super::{Request, Response, patiently};
+use super::{Response, get, patiently};
 
-/// A running `plimsoll serve` on free loopback ports. It is killed when dropped, and a failing test prints its log.
+pub const CONFIG_FILE: &str = "plimsoll.toml";
+
+/// A command for the binary, with an empty environment. `TEST_BINARY` names another build to test.
+pub fn plimsoll() -> Command {
+    let binary = std::env::var_os("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_plimsoll").into());
+    let mut command = Command::new(binary);
+    command.env_clear().stdin(Stdio::null());
+    command
+}
+
+pub fn send_signal(child: &Child, signal: Signal) {
+    let id = child.id().expect("it is running");
+    kill_process(Pid::from_raw(id.try_into().unwrap()).unwrap(), signal).unwrap();
+}
+
+/// A running proxy on free loopback ports. Dropping it kills the process, and prints its log if the test is failing.
 pub struct Proxy {
     pub url: String,
-    pub admin_url: String,
+    pub addr: SocketAddr,
+    pub admin: SocketAddr,
     pub child: Child,
     folder: TempDir,
 }
 
 impl Proxy {
-    /// Sends everything to `upstream`, so that no test can reach a real provider.
+    /// Starts a proxy that sends everything to `upstream`, so that no test can reach a real provider.
     pub async fn start(upstream: &str, config: &str) -> Self {
         Self::start_with(upstream, config, &[]).await
     }
 
-    /// The child has only the environment variables given here.
+    /// Starts a proxy that has only these environment variables.
     pub async fn start_with(upstream: &str, config: &str, environment: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("plimsoll.toml"), config).unwrap();
-        let binary = std::env::var_os("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_plimsoll").into());
-        let mut child = Command::new(binary)
-            .args(["serve", "--config", "plimsoll.toml", "--upstream", upstream])
+        let mut command = plimsoll();
+        command.args(["serve", "--config", CONFIG_FILE, "--upstream", upstream]);
+        command.current_dir(folder.path()).envs(environment.iter().copied());
+        Self::spawn(command, folder, config).await
+    }
+
+    /// Writes `config` into the folder, runs the command, and waits until the proxy prints its addresses.
+    pub(super) async fn spawn(command: Command, folder: TempDir, config: &str) -> Self {
+        fs::write(folder.path().join(CONFIG_FILE), config).unwrap();
+        let log = folder.path().join("log");
+        let mut child = tokio::process::Command::from(command)
             .args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
-            .current_dir(folder.path())
-            .env_clear()
-            .envs(environment.iter().copied())
-            .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .stderr(fs::File::create(folder.path().join("log")).unwrap())
+            .stderr(fs::File::create(&log).unwrap())
             .kill_on_drop(true)
             .spawn()
             .expect("the binary starts");
 
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut proxy = Self { url: String::new(), admin_url: String::new(), child, folder };
-        while proxy.url.is_empty() || proxy.admin_url.is_empty() {
-            let line = patiently("the proxy's addresses", lines.next_line())
-                .await
-                .unwrap()
-                .expect("the proxy keeps running");
-            for (label, url) in [("listening on ", &mut proxy.url), ("admin on ", &mut proxy.admin_url)] {
-                if let Some((_, rest)) = line.split_once(label) {
-                    *url = rest.split([' ', ',']).next().unwrap().to_owned();
-                }
+        let mut url_after = async |label: &str| loop {
+            let line = patiently("the proxy's addresses", lines.next_line()).await.unwrap();
+            let line =
+                line.unwrap_or_else(|| panic!("the proxy stopped: {}", fs::read_to_string(&log).unwrap()));
+            if let Some((_, url)) = line.split_once(label) {
+                break url.to_owned();
             }
-        }
+        };
+        let url = url_after("listening on ").await;
+        let admin_url = url_after("admin on ").await;
         // A closed pipe would fail the proxy's later writes.
         tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
-        proxy
+        let address = |url: &str| url.split_once("://").unwrap().1.parse().unwrap();
+        Self { addr: address(&url), admin: address(&admin_url), url, child, folder }
+    }
+
+    /// The path of a file beside the configuration.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn config_path(&self) -> PathBuf {
-        self.folder.path().join("plimsoll.toml")
+        self.file(CONFIG_FILE)
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+        fs::read_to_string(self.file("log")).unwrap_or_default()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        send_signal(&self.child, signal);
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        patiently("the proxy to exit", self.child.wait()).await.unwrap()
     }
 
     pub async fn admin(&self, path: &str) -> Response {
-        Request::get(format!("{}{path}", self.admin_url)).send().await
+        get(self.admin, path).await
     }
 
     /// The sum of a metric over the series whose labels hold each of `labels`, such as `action="forwarded"`.

@@ -8,18 +8,18 @@ pub struct Rig {
     config: String,
 }
 
-/// Configuration that gives every model this input limit. It goes after any top-level keys.
+/// Configuration that gives every model this input limit. Append it, because it opens a TOML table.
 pub fn limit(tokens: u64) -> String {
     format!("\n[[models]]\nmatch = '*'\nmax_input_tokens = {tokens}\n")
 }
 
 impl Rig {
-    /// Both sides know the window. `config` is the rest of the proxy's file.
+    /// Gives the mock and the proxy the same window, in tokens. `config` is the rest of the proxy's file.
     pub async fn start(window: u64, config: &str) -> Self {
         Self::with(Settings::window(window), &format!("{config}{}", limit(window))).await
     }
 
-    /// As `start`, with a summariser so large that each attempt is one call. `config` must use dotted keys.
+    /// Like `start`, with a summariser so large that each summary is one call. `config` must use dotted keys.
     pub async fn roomy(window: u64, config: &str) -> Self {
         let summariser = "[[models]]\nmatch = 'summariser'\nmax_input_tokens = 1000000";
         let config = format!("compaction.model = 'summariser'\n{config}\n{summariser}{}", limit(window));

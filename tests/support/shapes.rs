@@ -1,4 +1,4 @@
-//! Requests shaped as the cloud hosts and the coding agents have them, in our own words.
+//! Requests with the paths, headers and fields that cloud hosts and coding agents use. The text is our own.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each API natively, and under the paths of Azure, Vertex and Bedrock.
+/// An agent for each native API, and for the paths of Azure, Vertex and Bedrock.
 pub fn on_every_host(rig: &Rig, stream: bool) -> Vec<Agent> {
     let at = |api, path: String| Agent { path: Some(path), ..rig.agent(api) };
     let pick = |plain, streamed| if stream { streamed } else { plain };
@@ -61,9 +61,9 @@ pub enum Client {
 pub enum Reaction {
     GoesOn,
     Compacts,
-    /// It shows our text and sends nothing more.
+    /// The client shows the proxy's text and sends nothing more.
     Stops,
-    /// It resends, or fails in words of its own.
+    /// The client resends, or fails with a message of its own.
     Misbehaves,
 }
 
@@ -165,7 +165,7 @@ impl Client {
             "exceeds the limit of",
             "reduce the length",
         ];
-        // OpenCode takes these for a passing fault, whatever the status.
+        // OpenCode takes these for a temporary fault, whatever the status.
         let passing = [
             "429",
             "500",

@@ -2,14 +2,11 @@
 
 use tokio::net::TcpSocket;
 
-use crate::support::*;
-
-const LIMIT: u64 = 8_000;
-const OVER_THRESHOLD: u64 = 6_900;
+use super::{sizes::*, *};
 
 pub struct Traffic {
     pub rig: Rig,
-    /// Bound and not listening. It stands for an upstream and a store that are down.
+    /// This socket is bound but not listening, so it stands for an upstream and a store that are down.
     _closed: TcpSocket,
 }
 

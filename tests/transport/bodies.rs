@@ -7,7 +7,7 @@ use flate2::write::{GzEncoder, ZlibEncoder};
 use http::Request;
 use plimsoll::proxy::decode::{DecodeError, Decoder, Encoding};
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 const SMALL_LIMITS: &str = "limits = {max_body = '1MiB', max_buffered = '2MiB'}";
 
@@ -47,7 +47,7 @@ fn each_encoding_decodes_byte_by_byte_and_stops_at_its_limit() {
 #[tokio::test]
 async fn a_compressed_body_goes_on_as_it_came() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     for encoding in ["gzip", "deflate", "zstd", "br", "unheard-of"] {
         let packed = compress(encoding, HELLO.as_bytes());
         send(proxy.addr, Request::post(CHAT).header("content-encoding", encoding), packed.clone()).await;
@@ -62,7 +62,7 @@ async fn a_compressed_body_goes_on_as_it_came() {
 #[tokio::test]
 async fn a_bomb_or_a_corrupt_body_is_refused_and_frees_its_room() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     let gibibyte = compress("zstd", &vec![b' '; 8 << 20]).repeat(128);
     for (body, status, reason) in [(gibibyte, 413, "body_too_large"), (b"plain".to_vec(), 400, "bad_body")] {
         let response = send(proxy.addr, Request::post(CHAT).header("content-encoding", "zstd"), body).await;
@@ -75,7 +75,7 @@ async fn a_bomb_or_a_corrupt_body_is_refused_and_frees_its_room() {
 #[tokio::test]
 async fn max_body_passes_and_one_byte_more_does_not() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::with(addr, SMALL_LIMITS);
+    let proxy = TransportRig::with(addr, SMALL_LIMITS).await;
     for (length, status) in [(1 << 20, 200), ((1 << 20) + 1, 413)] {
         let plain = vec![b'x'; length];
         for (encoding, body) in [("zstd", compress("zstd", &plain)), ("identity", plain)] {
@@ -90,7 +90,7 @@ async fn max_body_passes_and_one_byte_more_does_not() {
 #[tokio::test]
 async fn a_client_that_writes_all_of_a_huge_body_before_it_reads_sees_the_refusal() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::with(addr, SMALL_LIMITS);
+    let proxy = TransportRig::with(addr, SMALL_LIMITS).await;
     let piece = vec![b'x'; 1 << 20];
     let chunked = chat_head(0).replace("content-length: 0", "transfer-encoding: chunked");
     let closing = chat_head(30 << 20).replace("host", "connection: close\r\nhost");
@@ -107,7 +107,7 @@ async fn a_client_that_writes_all_of_a_huge_body_before_it_reads_sees_the_refusa
 #[tokio::test]
 async fn headers_pass_up_to_their_limit() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     for (length, status) in [(31 << 10, 200), (60 << 10, 431)] {
         let request = Request::get("/v1/models").header("authorization", "x".repeat(length));
         assert_eq!(send(proxy.addr, request, "").await.status(), status);
@@ -117,7 +117,7 @@ async fn headers_pass_up_to_their_limit() {
 #[tokio::test]
 async fn a_client_that_asks_first_is_refused_without_being_told_to_continue() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     for (length, status) in [(120_000_000, "413"), (2, "100")] {
         let mut client =
             open(proxy.addr, chat_head(length).replace("host", "expect: 100-continue\r\nhost")).await;
@@ -128,7 +128,7 @@ async fn a_client_that_asks_first_is_refused_without_being_told_to_continue() {
 #[tokio::test]
 async fn a_stalled_upload_holds_no_room_for_what_it_only_announced_and_times_out() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::with(addr, &format!("timeouts.upload = '1s'\n{SMALL_LIMITS}"));
+    let proxy = TransportRig::with(addr, &format!("timeouts.upload = '1s'\n{SMALL_LIMITS}")).await;
     let mut stalled = Vec::new();
     for _ in 0..5 {
         stalled.push(open(proxy.addr, chat_head(1 << 20) + "{").await);
@@ -143,7 +143,7 @@ async fn a_stalled_upload_holds_no_room_for_what_it_only_announced_and_times_out
 #[tokio::test]
 async fn stalled_uploads_that_fill_the_buffer_make_way_for_a_waiting_request() {
     let (_, addr) = Recorder::listen().await;
-    let proxy = Proxy::with(addr, &format!("timeouts.upload = '1h'\n{SMALL_LIMITS}"));
+    let proxy = TransportRig::with(addr, &format!("timeouts.upload = '1h'\n{SMALL_LIMITS}")).await;
     let nearly_all = (1 << 20) - 1;
     let mut stalled = Vec::new();
     for held in 1..=2 {
@@ -157,7 +157,7 @@ async fn stalled_uploads_that_fill_the_buffer_make_way_for_a_waiting_request() {
 #[tokio::test]
 async fn requests_past_max_buffered_wait_their_turn_and_all_finish() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::with(upstream.addr, SMALL_LIMITS);
+    let proxy = TransportRig::with(upstream.addr, SMALL_LIMITS).await;
     let clients: Vec<_> =
         (0..8).map(|_| tokio::spawn(send(proxy.addr, Request::post(CHAT), vec![b'x'; 900 << 10]))).collect();
     for turn in 0..clients.len() {

@@ -6,18 +6,14 @@ use http::Request;
 use http_body_util::BodyExt;
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::support::wire::*;
-
-fn reset(stream: TcpStream) {
-    stream.set_zero_linger().unwrap();
-}
+use crate::support::{wire::*, *};
 
 #[tokio::test]
 async fn a_refused_connection_is_a_502_that_the_client_may_retry() {
     // Bound but not listening, so that no other test can take the port.
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let proxy = Proxy::to(socket.local_addr().unwrap());
+    let proxy = TransportRig::to(socket.local_addr().unwrap()).await;
     let response = proxy.chat().await;
     assert_refused(&response, 502, "upstream_failed");
     assert!(!response.headers().contains_key("x-should-retry"));
@@ -27,7 +23,7 @@ async fn a_refused_connection_is_a_502_that_the_client_may_retry() {
 #[tokio::test]
 async fn a_reset_or_garbage_in_place_of_an_answer_is_a_502_and_is_not_retried() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     for answer in ["", "HTTP/1.1 200 OK\r\ncontent-", "\x15\x03\x01 not http\r\n\r\n"] {
         let (response, ()) = tokio::join!(proxy.chat(), async { reset(upstream.answer(answer).await) });
         assert_refused(&response, 502, "upstream_failed");
@@ -38,7 +34,7 @@ async fn a_reset_or_garbage_in_place_of_an_answer_is_a_502_and_is_not_retried() 
 #[tokio::test]
 async fn a_pooled_connection_that_dies_holding_a_request_is_a_502_and_is_not_retried() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let (_, mut pooled) = tokio::join!(proxy.chat(), upstream.answer(OK));
     let (response, _) = tokio::join!(proxy.chat(), async move { read_message(&mut pooled).await });
     assert_refused(&response, 502, "upstream_failed");
@@ -48,7 +44,7 @@ async fn a_pooled_connection_that_dies_holding_a_request_is_a_502_and_is_not_ret
 #[tokio::test]
 async fn a_pooled_connection_that_went_stale_is_replaced_unnoticed() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     for way in ["close", "reset", "notice", "close"] {
         let (response, mut pooled) = tokio::join!(proxy.chat(), upstream.answer(OK));
         assert_eq!(response.body(), "ok", "before {way}");
@@ -63,7 +59,7 @@ async fn a_pooled_connection_that_went_stale_is_replaced_unnoticed() {
 #[tokio::test]
 async fn an_answer_that_breaks_off_reaches_the_client_as_far_as_it_went_and_then_fails() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let streamed = format!("{STREAM_HEAD}4\r\npart\r\n");
     let badly_framed = format!("{streamed}zz\r\n");
     for answer in [&streamed, &badly_framed, "HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\npart"] {
@@ -88,7 +84,7 @@ async fn an_answer_that_breaks_off_reaches_the_client_as_far_as_it_went_and_then
 async fn a_stream_that_breaks_off_is_a_reset_for_an_http_1_0_client() {
     use tokio::io::AsyncReadExt;
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     for (ending, is_whole) in [("0\r\n\r\n", true), ("", false)] {
         let mut client = open(proxy.addr, chat_head(HELLO.len()).replace("1.1", "1.0") + HELLO).await;
         drop(upstream.answer(&format!("{STREAM_HEAD}4\r\npart\r\n{ending}")).await);
@@ -99,7 +95,7 @@ async fn a_stream_that_breaks_off_is_a_reset_for_an_http_1_0_client() {
 #[tokio::test]
 async fn a_silent_upstream_times_out_but_a_slow_one_does_not() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::with(upstream.addr, "timeouts.idle = '1500ms'");
+    let proxy = TransportRig::with(upstream.addr, "timeouts.idle = '1500ms'").await;
     let (response, mut stream) = tokio::join!(proxy.chat(), upstream.answer(""));
     assert_refused(&response, 504, "upstream_timeout");
     assert_closed(&mut stream).await;

@@ -9,11 +9,11 @@ use hyper::body::Incoming;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::net::TcpStream;
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 const RELOADED: &str = "config_reloads_total{outcome=\"success\"";
 
-async fn open_stream(proxy: &Proxy, upstream: &Wire) -> (Incoming, TcpStream) {
+async fn open_stream(proxy: &TransportRig, upstream: &Wire) -> (Incoming, TcpStream) {
     let (response, stream) =
         tokio::join!(send(proxy.addr, Request::post(CHAT), HELLO), upstream.answer(STREAM_HEAD));
     (response.into_body(), stream)
@@ -21,11 +21,13 @@ async fn open_stream(proxy: &Proxy, upstream: &Wire) -> (Incoming, TcpStream) {
 
 #[tokio::test]
 async fn a_reload_and_a_sigterm_under_200_open_streams_lose_none() {
-    // macOS starts a process with 256 descriptors, and this one needs 400.
+    // macOS starts a process with 256 descriptors, and this test alone needs 400.
     let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|now| now.max(1024)), ..limit }).unwrap();
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(4096);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit })
+        .unwrap();
     let upstream = Wire::listen().await;
-    let mut proxy = Proxy::with(upstream.addr, "workers = 2");
+    let mut proxy = TransportRig::with(upstream.addr, "workers = 2").await;
     let mut idle = open(proxy.addr, "GET /../ HTTP/1.1\r\nhost: p\r\n\r\n").await;
     read_message(&mut idle).await;
     let mut streams = Vec::new();
@@ -52,7 +54,7 @@ async fn a_reload_and_a_sigterm_under_200_open_streams_lose_none() {
 #[tokio::test]
 async fn during_the_shutdown_delay_readiness_fails_but_requests_are_served() {
     let (_, addr) = Recorder::listen().await;
-    let mut proxy = Proxy::with(addr, "shutdown.delay = '1h'");
+    let mut proxy = TransportRig::with(addr, "shutdown.delay = '1h'").await;
     assert_eq!(get(proxy.admin, "/readyz").await.status(), 200);
     proxy.signal(Signal::TERM);
     until(async || get(proxy.admin, "/readyz").await.status() == 503).await;
@@ -64,7 +66,7 @@ async fn during_the_shutdown_delay_readiness_fails_but_requests_are_served() {
 #[tokio::test]
 async fn a_stream_that_outlasts_the_grace_period_ends_in_an_error() {
     let upstream = Wire::listen().await;
-    let mut proxy = Proxy::with(upstream.addr, "shutdown.grace = '100ms'");
+    let mut proxy = TransportRig::with(upstream.addr, "shutdown.grace = '100ms'").await;
     let (body, _stream) = open_stream(&proxy, &upstream).await;
     proxy.signal(Signal::TERM);
     proxy.exit().await;
@@ -74,7 +76,7 @@ async fn a_stream_that_outlasts_the_grace_period_ends_in_an_error() {
 #[tokio::test]
 async fn a_changed_file_is_taken_up_and_a_bad_one_leaves_the_old_in_use() {
     let ((_, old), (new, new_addr)) = (Recorder::listen().await, Recorder::listen().await);
-    let proxy = Proxy::to(old);
+    let proxy = TransportRig::to(old).await;
     // As Kubernetes updates a ConfigMap: a new file, and a symlink renamed over the old.
     fs::write(
         proxy.file("next.toml"),

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::server::TlsStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 /// A certificate for 127.0.0.1, also saved as `cert.pem` and `key.pem`.
 struct Identity {
@@ -54,7 +54,7 @@ async fn accept(upstream: &Wire, acceptor: &TlsAcceptor) -> TlsStream<TcpStream>
 async fn an_upstream_under_ca_file_is_reached_in_the_protocol_that_it_offers_on_one_connection() {
     for (protocol, version) in [("h2", Version::HTTP_2), ("http/1.1", Version::HTTP_11)] {
         let (Identity { directory, acceptor, .. }, wire) = (Identity::new(protocol), Wire::listen().await);
-        let proxy = Proxy::start(directory, &trusting(wire.addr), &[]);
+        let proxy = TransportRig::start(directory, &trusting(wire.addr), &[]).await;
         let upstream = Recorder::default();
         let serving = upstream.clone();
         tokio::spawn(async move { serving.serve(accept(&wire, &acceptor).await).await });
@@ -72,7 +72,7 @@ async fn an_upstream_under_ca_file_is_reached_in_the_protocol_that_it_offers_on_
 #[tokio::test]
 async fn an_upstream_with_an_unknown_certificate_gets_no_request() {
     let (Identity { directory, acceptor, .. }, wire) = (Identity::new("h2"), Wire::listen().await);
-    let proxy = Proxy::start(directory, &format!("upstream = 'https://{}'", wire.addr), &[]);
+    let proxy = TransportRig::start(directory, &format!("upstream = 'https://{}'", wire.addr), &[]).await;
     let handshake = async { acceptor.accept(wire.listener.accept().await.unwrap().0).await };
     let (response, handshake) = tokio::join!(proxy.chat(), handshake);
     assert!(handshake.is_err());
@@ -84,7 +84,7 @@ async fn an_upstream_with_an_unknown_certificate_gets_no_request() {
 async fn a_handshake_that_never_ends_meets_the_connect_timeout() {
     let wire = Wire::listen().await;
     let config = format!("{}\ntimeouts.connect = '300ms'", trusting(wire.addr));
-    let proxy = Proxy::start(Identity::new("h2").directory, &config, &[]);
+    let proxy = TransportRig::start(Identity::new("h2").directory, &config, &[]).await;
     assert_refused(&proxy.chat().await, 504, "upstream_timeout");
 }
 
@@ -92,7 +92,7 @@ async fn a_handshake_that_never_ends_meets_the_connect_timeout() {
 async fn only_a_request_that_an_http2_upstream_refused_unread_is_sent_again() {
     for (reason, status) in [(h2::Reason::REFUSED_STREAM, 200), (h2::Reason::INTERNAL_ERROR, 502)] {
         let (Identity { directory, acceptor, .. }, wire) = (Identity::new("h2"), Wire::listen().await);
-        let proxy = Proxy::start(directory, &trusting(wire.addr), &[]);
+        let proxy = TransportRig::start(directory, &trusting(wire.addr), &[]).await;
         let second = Recorder::default();
         let serving = second.clone();
         tokio::spawn(async move {
@@ -122,7 +122,7 @@ async fn only_a_request_that_an_http2_upstream_refused_unread_is_sent_again() {
 #[tokio::test]
 async fn requests_past_an_http2_upstreams_stream_limit_get_another_connection() {
     let (Identity { directory, acceptor, .. }, wire) = (Identity::new("h2"), Wire::listen().await);
-    let proxy = Proxy::start(directory, &trusting(wire.addr), &[]);
+    let proxy = TransportRig::start(directory, &trusting(wire.addr), &[]).await;
     tokio::spawn(async move {
         loop {
             let stream = accept(&wire, &acceptor).await;
@@ -149,8 +149,12 @@ async fn https_proxy_is_tunnelled_through_unless_no_proxy_names_the_host() {
         let Identity { directory, acceptor, .. } = Identity::new("h2");
         let (direct, outbound) = (Wire::listen().await, Wire::listen().await);
         let url = format!("http://user:word@{}", outbound.addr);
-        let proxy =
-            Proxy::start(directory, &trusting(direct.addr), &[("HTTPS_PROXY", &url), ("NO_PROXY", no_proxy)]);
+        let proxy = TransportRig::start(
+            directory,
+            &trusting(direct.addr),
+            &[("HTTPS_PROXY", &url), ("NO_PROXY", no_proxy)],
+        )
+        .await;
         let upstream = async {
             let stream = if no_proxy.is_empty() {
                 let (mut stream, _) = soon(outbound.listener.accept()).await.unwrap();
@@ -174,7 +178,7 @@ async fn the_listener_serves_tls_and_takes_up_a_renewed_certificate() {
     let (first, renewed) = (Identity::new("h2"), Identity::new("h2"));
     let config =
         format!("upstream = 'http://{addr}'\ntls = {{cert_file = 'cert.pem', key_file = 'key.pem'}}");
-    let proxy = Proxy::start(first.directory, &config, &[]);
+    let proxy = TransportRig::start(first.directory, &config, &[]).await;
     let connect = async |connector: &TlsConnector| {
         connector.connect(proxy.addr.ip().into(), TcpStream::connect(proxy.addr).await.unwrap()).await
     };

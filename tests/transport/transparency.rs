@@ -6,12 +6,12 @@ use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
-use crate::support::wire::*;
+use crate::support::{wire::*, *};
 
 #[tokio::test]
 async fn a_request_keeps_its_query_body_and_end_to_end_headers_and_gains_none() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     for path in [CHAT, "/v1/files/a%2Fb"] {
         let request = Request::post(format!("{path}?b=%20&a=1&a"))
             .header("authorization", "Bearer k")
@@ -41,7 +41,7 @@ async fn a_request_keeps_its_query_body_and_end_to_end_headers_and_gains_none() 
 #[tokio::test]
 async fn a_redirect_is_relayed_with_its_own_headers_and_no_others() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let answer = "HTTP/1.1 307 Temporary Redirect\r\nlocation: /moved\r\nkeep-alive: timeout=5\r\ncontent-length: 0\r\n\r\n";
     let (response, _) = tokio::join!(get(proxy.addr, "/v1/models"), upstream.answer(answer));
     assert_eq!(response.status(), 307);
@@ -53,7 +53,7 @@ async fn a_redirect_is_relayed_with_its_own_headers_and_no_others() {
 #[tokio::test]
 async fn each_byte_of_a_stream_arrives_before_the_next_is_sent_and_trailers_follow() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let head = STREAM_HEAD.replace("\r\n\r\n", "\r\ntrailer: x-sum\r\n\r\n");
     let request = send(proxy.addr, Request::post(CHAT).header("te", "trailers"), HELLO);
     let (response, mut stream) = tokio::join!(request, upstream.answer(&head));
@@ -69,7 +69,7 @@ async fn each_byte_of_a_stream_arrives_before_the_next_is_sent_and_trailers_foll
 #[tokio::test]
 async fn a_burst_of_events_arrives_whole_and_in_order() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let events: Vec<_> = (0..5000).map(|number| format!("data: {number}\n\n")).collect();
     let chunks = String::from_utf8(events.iter().flat_map(chunk).collect()).unwrap();
     let answer = format!("{STREAM_HEAD}{chunks}0\r\n\r\n");
@@ -80,7 +80,7 @@ async fn a_burst_of_events_arrives_whole_and_in_order() {
 #[tokio::test]
 async fn a_client_that_leaves_cancels_the_upstream_request() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     for answered in ["", STREAM_HEAD] {
         let mut client = open(proxy.addr, chat_head(HELLO.len()) + HELLO).await;
         let mut stream = upstream.answer(answered).await;
@@ -97,7 +97,7 @@ async fn a_client_that_leaves_cancels_the_upstream_request() {
 #[tokio::test]
 async fn an_upstream_connection_is_used_again_after_a_whole_answer() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let (_, mut stream) = tokio::join!(proxy.chat(), upstream.answer(OK));
     for answer in [&format!("{STREAM_HEAD}2\r\nok\r\n0\r\n\r\n"), OK] {
         let again = async {
@@ -111,7 +111,7 @@ async fn an_upstream_connection_is_used_again_after_a_whole_answer() {
 #[tokio::test]
 async fn a_cleartext_http2_client_reaches_an_http1_upstream() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     let large = "x".repeat(3 << 20);
     let response = send_http2(TcpStream::connect(proxy.addr).await.unwrap(), &large).await;
     assert_eq!(whole(response).await.body(), "ok");
@@ -121,7 +121,7 @@ async fn a_cleartext_http2_client_reaches_an_http1_upstream() {
 #[tokio::test]
 async fn an_upgrade_is_tunnelled_unless_it_is_the_responses_websocket() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::to(upstream.addr);
+    let proxy = TransportRig::to(upstream.addr).await;
     let ask =
         |path| format!("GET {path} HTTP/1.1\r\nhost: p\r\nconnection: Upgrade\r\nupgrade: websocket\r\n\r\n");
     assert!(
@@ -149,7 +149,7 @@ async fn an_upgrade_is_tunnelled_unless_it_is_the_responses_websocket() {
 async fn a_request_cannot_choose_a_host_or_leave_its_base_path() {
     let ((upstream, addr), other) = (Recorder::listen().await, Wire::listen().await);
     let config = format!("upstream = 'http://{addr}/a'\n[upstreams.b]\nurl = 'http://{addr}/base/v1'");
-    let proxy = Proxy::start(TempDir::new().unwrap(), &config, &[]);
+    let proxy = TransportRig::start(TempDir::new().unwrap(), &config, &[]).await;
 
     let request = Request::get(format!("http://{}/x", other.addr)).header("host", other.addr.to_string());
     send(proxy.addr, request, "").await;
@@ -163,7 +163,7 @@ async fn a_request_cannot_choose_a_host_or_leave_its_base_path() {
 #[tokio::test]
 async fn a_signed_request_is_refused_in_bedrocks_own_shape() {
     let (upstream, addr) = Recorder::listen().await;
-    let proxy = Proxy::to(addr);
+    let proxy = TransportRig::to(addr).await;
     let request = Request::post("/model/m/converse").header("authorization", "AWS4-HMAC-SHA256 Credential=a");
     let response = whole(send(proxy.addr, request, "{}").await).await;
     assert_eq!(response.status(), 400);
@@ -177,7 +177,7 @@ async fn a_signed_request_is_refused_in_bedrocks_own_shape() {
 #[tokio::test]
 async fn the_finest_log_holds_no_key_query_or_message() {
     let upstream = Wire::listen().await;
-    let proxy = Proxy::with(upstream.addr, "log = {level = 'trace', format = 'json'}");
+    let proxy = TransportRig::with(upstream.addr, "log = {level = 'trace', format = 'json'}").await;
     for (path, answer) in [(CHAT, "SECRET garbage\r\n\r\n"), ("/v1/SECRET", "SECRET\r\n\r\n"), (CHAT, OK)] {
         let request = Request::post(format!("{path}?key=SECRET")).header("authorization", "Bearer SECRET");
         tokio::join!(send(proxy.addr, request, HELLO.replace("hello", "SECRET")), upstream.answer(answer));

@@ -20,7 +20,7 @@ pub struct Prometheus {
 impl Prometheus {
     pub async fn scraping(proxy: &Proxy) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let targets = [proxy.admin_url.trim_start_matches("http://")];
+        let targets = [proxy.admin];
         let job = json!({"job_name": "plimsoll", "scrape_interval": "1s", "static_configs": [{"targets": targets}]});
         fs::write(folder.path().join("prometheus.yml"), json!({"scrape_configs": [job]}).to_string())
             .unwrap();

@@ -89,8 +89,7 @@ async fn a_password_is_never_shown_whether_it_is_right_or_wrong() {
     }
 
     for (url, is_valid) in [(store.url(), true), (store.url().replace("redis:", "ftp:"), false)] {
-        let mut check = std::process::Command::new(env!("CARGO_BIN_EXE_plimsoll"));
-        let output = check.arg("check").env_clear().env("PLIMSOLL_STATE__URL", url).output().unwrap();
+        let output = plimsoll().arg("check").env("PLIMSOLL_STATE__URL", url).output().unwrap();
         assert_eq!(output.status.success(), is_valid, "{output:?}");
         assert!(!format!("{output:?}").contains(PASSWORD), "{output:?}");
     }

@@ -5,12 +5,10 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 
 use super::valkey::Valkey;
+pub use crate::support::sizes::{BLOCKING, LIMIT, OVER_THRESHOLD};
 use crate::support::*;
 
-pub const LIMIT: u64 = 8_000;
-pub const OVER_THRESHOLD: u64 = 6_900;
-pub const BLOCKING: &str = "compaction.background = false\n";
-/// So that a busy machine does not pass for a slow store.
+/// A long time-out, so that a busy machine is not mistaken for a slow store.
 pub const PATIENT: &str = "state.timeout = '10s'\n";
 
 pub struct Pair {
@@ -50,12 +48,12 @@ impl Pair {
         self.mock().stats().summaries
     }
 
-    /// The two take turns as `turn` grows.
+    /// Replica 0 for an even `turn`, and replica 1 for an odd one.
     pub fn replica(&self, turn: u64) -> &Proxy {
         if turn.is_multiple_of(2) { &self.rig.proxy } else { &self.second }
     }
 
-    /// One more, with nothing in its memory.
+    /// Starts another replica, with nothing in its memory.
     pub async fn newcomer(&self) -> Proxy {
         Proxy::start(&self.mock().url(), &self.config).await
     }
@@ -111,7 +109,7 @@ pub fn compactions(responses: &[Response]) -> u64 {
     responses.iter().filter(|response| response.action() == "compacted").count() as u64
 }
 
-/// Time for a replica to make a call that it should not, which nothing else would show.
+/// Gives a replica time to make a call that it should not make, so that a test can see that it did not.
 pub async fn settle() {
     tokio::time::sleep(Duration::from_secs(1)).await;
 }

@@ -107,8 +107,8 @@ async fn a_reset_on_one_replica_closes_the_breaker_on_the_other() {
     let pair = Pair::start(BLOCKING).await;
     let agent = at(pair.replica(0), &open_breaker(&pair).await);
     let refusal = agent.send().await.refused("breaker_open");
-    let (admin, id) = (&pair.replica(1).admin_url, refusal.header("x-plimsoll-conversation"));
-    Request::post(format!("{admin}/conversations/{id}/reset"), "").send().await.ok();
+    let (admin, id) = (pair.replica(1).admin, refusal.header("x-plimsoll-conversation"));
+    Request::post(format!("http://{admin}/conversations/{id}/reset"), "").send().await.ok();
     pair.mock().summariser(Summariser::Forget);
     agent.send().await.expect("compacted");
 }

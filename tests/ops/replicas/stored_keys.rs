@@ -17,14 +17,14 @@ use crate::support::{fixed::*, shapes::Client, *};
 const OVER_LIMIT: usize = 10_000;
 
 /// A proxy whose store has a known secret, and a log of what each step wrote there.
-struct Recorder {
+struct StoreLog {
     rig: Rig,
     store: Valkey,
     fields: Fields,
     log: String,
 }
 
-impl Recorder {
+impl StoreLog {
     async fn start(config: &str) -> Self {
         let store = Valkey::running().await;
         store.ask::<()>(&["SET", "plimsoll:secret", "[1,2,3,4]"]);
@@ -63,7 +63,7 @@ impl Recorder {
 
 #[tokio::test]
 async fn content_blocks() {
-    let mut recorder = Recorder::start("[[models]]\nmatch = '*'\nmax_input_tokens = 1000000").await;
+    let mut recorder = StoreLog::start("[[models]]\nmatch = '*'\nmax_input_tokens = 1000000").await;
     let bodies: Map<String, Value> = serde_json::from_str(include_str!("blocks.json")).unwrap();
     for (path, body) in bodies {
         let request = Request::post(format!("{}{path}", recorder.rig.proxy.url), body.to_string());
@@ -74,7 +74,7 @@ async fn content_blocks() {
 
 #[tokio::test]
 async fn tenants() {
-    let mut recorder = Recorder::start("tenant_header = 'x-user-id'").await;
+    let mut recorder = StoreLog::start("tenant_header = 'x-user-id'").await;
     let url = format!("{}/v1/chat/completions", recorder.rig.proxy.url);
     let body = r#"{"model":"gpt-5","messages":[{"role":"user","content":"Hello."}]}"#;
     let request = Request::post(&url, body);
@@ -90,7 +90,7 @@ async fn tenants() {
 
 #[tokio::test]
 async fn sessions() {
-    let mut recorder = Recorder::start("").await;
+    let mut recorder = StoreLog::start("").await;
     let rig = &recorder.rig;
     let claude_code = Client::ClaudeCode.in_session(rig, "session");
     let agents = [
@@ -113,7 +113,7 @@ async fn sessions() {
 
 #[tokio::test]
 async fn summaries() {
-    let mut recorder = Recorder::start("").await;
+    let mut recorder = StoreLog::start("").await;
     for api in Api::ALL {
         let mut agent = opening(recorder.rig.agent(api));
         recorder.step(&format!("{api:?}, opening"), agent.request()).await.expect("forwarded");
@@ -125,7 +125,7 @@ async fn summaries() {
 
 #[tokio::test]
 async fn signals() {
-    let mut recorder = Recorder::start("mode = 'signal'").await;
+    let mut recorder = StoreLog::start("mode = 'signal'").await;
     for client in [Client::ClaudeCode, Client::Codex, Client::OpenCode(Api::Chat)] {
         let mut agent = opening(client.in_session(&recorder.rig, "session"));
         recorder.step(&format!("{client:?}, opening"), agent.request()).await.expect("forwarded");
@@ -140,8 +140,8 @@ async fn signals() {
 
 #[tokio::test]
 async fn prunes_failures_and_limits() {
-    let mut recorder = Recorder::start("").await;
-    let conversation = |recorder: &Recorder, key| opening(recorder.rig.agent(Api::Anthropic).key(key));
+    let mut recorder = StoreLog::start("").await;
+    let conversation = |recorder: &StoreLog, key| opening(recorder.rig.agent(Api::Anthropic).key(key));
 
     let mut agent = conversation(&recorder, "pruned");
     long_read(&mut agent, "river", OVER_LIMIT);
@@ -169,7 +169,7 @@ async fn prunes_failures_and_limits() {
 
 #[tokio::test]
 async fn lease() {
-    let recorder = Recorder::start("").await;
+    let recorder = StoreLog::start("").await;
     recorder.rig.mock.summariser(Summariser::Hang);
     let mut agent = opening(recorder.rig.agent(Api::Anthropic));
     long_talk(&mut agent, "river", OVER_LIMIT);

@@ -9,11 +9,11 @@ use std::{
 };
 
 use redis::FromRedisValue;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::support::{Proxy, eventually};
+use crate::support::{Proxy, eventually, process::send_signal};
 
 pub const PASSWORD: &str = "password-of-the-store";
 
@@ -26,7 +26,7 @@ pub struct Valkey {
 }
 
 impl Valkey {
-    /// Each has a loopback address of its own, so that nothing takes its port while it is down.
+    /// Each server has a loopback address of its own, so that nothing takes its port while it is down.
     pub fn stopped() -> Self {
         static NEXT: AtomicU8 = AtomicU8::new(1);
         let any_port = SocketAddr::from(([127, 0, 1, NEXT.fetch_add(1, Relaxed)], 0));
@@ -40,7 +40,7 @@ impl Valkey {
         valkey
     }
 
-    /// It starts empty.
+    /// Starts the server with no keys.
     pub async fn start(&mut self, settings: &[&str]) {
         let child = Command::new("valkey-server")
             .args(["--bind", &self.address.ip().to_string(), "--port", &self.address.port().to_string()])
@@ -60,8 +60,7 @@ impl Valkey {
     }
 
     pub fn signal(&self, signal: Signal) {
-        let id = self.child.as_ref().and_then(Child::id).expect("it is running");
-        kill_process(Pid::from_raw(id.try_into().unwrap()).unwrap(), signal).unwrap();
+        send_signal(self.child.as_ref().unwrap(), signal);
     }
 
     pub fn url(&self) -> String {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Api, Response};
 
-/// Nothing if the answer is incomplete.
+/// The history items in an answer, or `None` if the answer is incomplete.
 pub fn items(api: Api, stream: bool, response: &Response) -> Option<Vec<Value>> {
     if !stream {
         let answer = response.json();

@@ -1,6 +1,6 @@
 //! A coding agent: it resends its whole history with each request, and keeps each answer as it came.
 //!
-//! The async methods send a request. The others only add to the history, which is the quick way to a large one.
+//! The async methods send a request. The others only add to the history, which builds a large one quickly.
 
 mod answers;
 mod requests;
@@ -26,7 +26,7 @@ pub struct Agent {
     pub model: String,
     pub stream: bool,
     pub system: String,
-    /// In place of the API's native path.
+    /// A path to use in place of the API's native one.
     pub path: Option<String>,
     /// Top-level fields that add to the usual ones or replace them. A null removes one.
     pub fields: Map<String, Value>,
@@ -36,7 +36,7 @@ pub struct Agent {
     pub history: Vec<Arc<str>>,
 }
 
-/// Unique in this process, so that no two conversations or rounds are alike by accident.
+/// A number that is unique in this process, so that no two conversations or rounds are alike by accident.
 fn serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -85,7 +85,7 @@ impl Agent {
         self
     }
 
-    /// Gives a task of its own and takes one small round.
+    /// Writes a unique prompt, and sends it for one small round.
     pub async fn begin(mut self) -> Self {
         self.user(&format!("Work on task {}.", serial()));
         self.read("README.md", "A small project.").await.ok();
@@ -96,7 +96,7 @@ impl Agent {
         self.history.push(item.to_string().into());
     }
 
-    /// A prompt after an answer; steering after tool results.
+    /// Adds user text. After an answer it starts a turn, and after tool results it is steering.
     pub fn user(&mut self, text: &str) {
         self.user_with(text, None);
     }
@@ -133,12 +133,12 @@ impl Agent {
         self.grow(mock, tokens, |agent, text| agent.round("", &format!("src/file_{}.rs", serial()), text));
     }
 
-    /// Adds rounds of the model's own long text, which only a summary can remove, until the same.
+    /// Like `read_until`, but with the model's own long text, which only a summary can remove.
     pub fn talk_until(&mut self, mock: &Mock, tokens: u64) {
         self.grow(mock, tokens, |agent, text| agent.round(text, &format!("src/file_{}.rs", serial()), "ok"));
     }
 
-    /// Ends at `tokens` or less than 80 above, in rounds of at most 400 o200k tokens.
+    /// Adds rounds of at most 400 o200k tokens, until the history is at `tokens` or less than 80 above.
     fn grow(&mut self, mock: &Mock, tokens: u64, add: impl Fn(&mut Self, &str)) {
         while let missing @ 1.. = tokens.saturating_sub(self.size(mock)) {
             // No model here needs more than two tokens for one of o200k's.
@@ -171,17 +171,17 @@ impl Agent {
         self.request().send().await
     }
 
-    /// Sends the history; the model ends the turn.
+    /// Sends the history, and has the model end the turn.
     pub async fn finish(&mut self) -> Response {
         self.exchange(&json!({"text": "That is done."})).await.0
     }
 
-    /// Sends the history; the model asks for a file. The result goes with the next request.
+    /// Sends the history, and has the model ask for a file. The result goes with the next request.
     pub async fn read(&mut self, path: &str, result: &str) -> Response {
         self.read_several(&[(path, result)]).await
     }
 
-    /// The same with parallel calls, one for each path and result.
+    /// Like `read`, with parallel calls, one for each path and result.
     pub async fn read_several(&mut self, files: &[(&str, &str)]) -> Response {
         let calls = files.iter().map(|(path, _)| json!({"name": requests::TOOL, "input": {"path": path}}));
         let (response, ids) = self.exchange(&json!({"calls": Value::from_iter(calls)})).await;
@@ -192,7 +192,7 @@ impl Agent {
         response
     }
 
-    /// Keeps the answer if there is one, and gives the ids of its calls.
+    /// Sends the history and adds the answer, if there is one. Also returns the ids of the answer's calls.
     async fn exchange(&mut self, say: &Value) -> (Response, Vec<String>) {
         let response = self.request().header(SAY_HEADER, &say.to_string()).send().await;
         if response.status != 200 {

@@ -124,7 +124,7 @@ fn blocks_field(api: Api) -> &'static str {
     if api == Api::Gemini { "parts" } else { "content" }
 }
 
-/// Where roles alternate, more from the user joins the user message that is already last.
+/// Where roles alternate, new user content joins the last message if that is also the user's.
 pub fn join_user(api: Api, mut last: Value, more: &Value) -> Option<Value> {
     if !matches!(api, Api::Anthropic | Api::Gemini | Api::Converse) || last["role"] != "user" {
         return None;

@@ -124,7 +124,7 @@ impl Scale {
     }
 }
 
-/// From the header, which is a PNG's first 24 bytes.
+/// Reads the width and height from the header, which is a PNG's first 24 bytes.
 fn png_size(data: &str) -> Option<(u64, u64)> {
     let base64 = data.strip_prefix("data:image/png;base64,").unwrap_or(data);
     let header =

@@ -1,4 +1,4 @@
-//! Where each server tells its window. Beside it stand the larger numbers that are easily mistaken for it.
+//! The endpoints that state each server's window. They also list larger numbers that are easily mistaken for it.
 
 use serde_json::{Value, json};
 

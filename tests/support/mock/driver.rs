@@ -1,6 +1,6 @@
 //! Leads a real coding agent through `Settings::files`, with the agent's own read tool.
 //!
-//! The place is kept here, since a compaction by either side may take it out of the history.
+//! The mock remembers which file is next, because a compaction may remove that from the history.
 
 use std::collections::BTreeSet;
 
@@ -18,13 +18,13 @@ const CLIENT_SUMMARY: &str = "The user asked for files to be read, and some have
 
 #[derive(Default)]
 pub struct Progress {
-    /// Requests answered, a resent one counting once.
+    /// The number of requests answered. A resent request counts once.
     steps: usize,
     previous: Option<u64>,
     returned: BTreeSet<String>,
 }
 
-/// Nothing for a side request.
+/// The next step for the agent, or `None` for a side request.
 pub fn answer(seen: &Seen, prompt: &Prompt, state: &mut State) -> Option<Answer> {
     let State { settings, record, progress, .. } = state;
     for (_, block) in prompt.blocks() {

@@ -54,7 +54,7 @@ pub struct Mock {
     server: JoinHandle<()>,
 }
 
-/// Every change wakes whoever waits on the state.
+/// The state is in a watch channel, so that each change wakes the tasks that wait on it.
 type Shared = Arc<watch::Sender<State>>;
 
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl Mock {
         format!("http://{}", self.address)
     }
 
-    /// Changes the settings. Held requests go on under the new ones.
+    /// Changes the settings. Held requests continue under the new ones.
     pub fn set(&self, change: impl FnOnce(&mut Settings)) {
         update(&self.shared, |state| change(&mut state.settings));
     }
@@ -100,7 +100,7 @@ impl Mock {
         self.set(|settings| settings.summariser = summariser);
     }
 
-    /// Gives this reply to the next chat request, whatever that holds. Several are given in order.
+    /// Gives this reply to the next chat request, even an invalid one. Queued replies are used in order.
     pub fn reply_next(&self, reply: Reply) {
         update(&self.shared, |state| state.queued.push_back(reply));
     }
@@ -135,7 +135,7 @@ impl Mock {
         count::Scale::of(&route, &prompt, &self.shared.borrow().settings).prompt(&prompt)
     }
 
-    /// Waits until the figures meet the condition; `what` names it if they never do.
+    /// Waits until the statistics meet the condition. If they never do, the failure names `what`.
     pub async fn until(&self, what: &str, condition: impl Fn(&Stats) -> bool) {
         let mut changes = self.shared.subscribe();
         let met = tokio::time::timeout(PATIENCE, changes.wait_for(|state| condition(&state.record.stats)))

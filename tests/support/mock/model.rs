@@ -16,7 +16,7 @@ pub const SAY_HEADER: &str = "x-mock-say";
 
 #[derive(Default)]
 pub struct Answer {
-    /// Unique in this process, for ids.
+    /// A number for ids, unique in this process.
     pub serial: u64,
     pub thought: Option<String>,
     pub text: String,
@@ -33,7 +33,7 @@ pub struct Answer {
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// An object; a string makes it a call of a free-form tool.
+    /// The arguments: an object, or a string for a free-form tool.
     pub input: Value,
 }
 

@@ -1,4 +1,4 @@
-//! The life of a request at the provider: read it, judge it, answer it.
+//! Reads, validates and answers one request, as a provider would.
 
 use serde_json::{Value, json};
 
@@ -161,7 +161,8 @@ impl Request {
     }
 }
 
-/// What Ollama reports: it drops the oldest messages but the system's and the last, then cuts what is left.
+/// The count that Ollama reports. Ollama drops the oldest messages, except system messages and the last one,
+/// and then cuts what is left.
 fn truncated(prompt: &Prompt, scale: &Scale, overflow: &Overflow) -> u64 {
     let mut size = overflow.input;
     let older = prompt.messages.split_last().map_or(&[][..], |(_, older)| older);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::prompt::{Prompt, digest};
 
-/// Tells conversations apart when cached prefixes are compared. Without it, the model and tools do.
+/// This header tells conversations apart for the prompt cache. Without it, the model and the tools do.
 pub const CONVERSATION_HEADER: &str = "x-mock-conversation";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -28,12 +28,12 @@ pub enum Kind {
 pub struct Seen {
     pub kind: Kind,
     pub method: http::Method,
-    /// With its query.
+    /// The path with its query.
     pub path: String,
     pub headers: HeaderMap,
-    /// As it arrived.
+    /// The body as it arrived.
     pub raw: Bytes,
-    /// Decompressed.
+    /// The body after decompression.
     pub body: Bytes,
     /// The provider's count, if the request was valid.
     pub tokens: u64,
@@ -48,7 +48,7 @@ impl Seen {
         serde_json::from_slice(&self.body).expect("the body is JSON")
     }
 
-    /// Empty if absent.
+    /// The header's value, or an empty string.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
@@ -61,7 +61,7 @@ pub struct Stats {
     pub summaries: u64,
     pub counts: u64,
     pub others: u64,
-    /// Lags behind `summaries` while calls are held.
+    /// Summary calls that have been answered. This is less than `summaries` while calls are held.
     pub summaries_answered: u64,
     /// Chats that were a client's request to compact its own history.
     pub client_compactions: u64,
@@ -74,7 +74,7 @@ pub struct Stats {
     pub prefix_breaks: u64,
     /// Held requests whose sender went away.
     pub cancelled: u64,
-    /// Of `Settings::files`: how many the client was told to read, and how many results arrived.
+    /// How many of `Settings::files` the client was told to read, and how many results arrived.
     pub files_requested: usize,
     pub files_returned: usize,
     /// The client has been given its closing answer.
@@ -103,7 +103,7 @@ impl Record {
         }
     }
 
-    /// Caches this request, and gives how many of its tokens were cached already.
+    /// Caches this request, and returns how many of its tokens were cached already.
     pub fn cache(&mut self, seen: &Seen, prompt: &Prompt) -> u64 {
         let conversation = digest((seen.header(CONVERSATION_HEADER), &prompt.model, prompt.tools_digest()));
         let prefixes = prompt.prefixes();

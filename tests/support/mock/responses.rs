@@ -146,7 +146,7 @@ fn output(answer: &Answer) -> Vec<Value> {
     let reasoning = answer.thought.iter().map(|thought| {
         json!({
             "id": format!("rs_{serial}"), "type": "reasoning", "summary": [{"type": "summary_text", "text": thought}],
-            // As long as a real one with a few reasoning tokens.
+            // This is as long as real encrypted content for a few reasoning tokens.
             "encrypted_content": format!("sealed{serial:0>1520}"),
         })
     });

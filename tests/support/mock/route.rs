@@ -30,7 +30,7 @@ pub struct Route {
     pub api: Api,
     pub host: Host,
     pub counting: bool,
-    /// Set where the path, and not the body, says so.
+    /// The model and the stream flag, on APIs that put them in the path.
     pub model: Option<String>,
     pub stream: Option<bool>,
     /// Gemini streams a JSON array unless `alt=sse` is asked for.

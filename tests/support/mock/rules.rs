@@ -65,7 +65,7 @@ pub fn call_ids_are_unique(messages: &[Message]) -> Result<(), Invalid> {
     require(!repeated, "tool call ids must be unique")
 }
 
-/// Neighbours of one role, joined.
+/// Joins neighbouring messages that have the same role.
 pub fn merged(messages: &[Message]) -> Vec<Message> {
     let join = |run: &[Message]| Message {
         role: run[0].role,

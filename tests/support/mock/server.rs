@@ -18,7 +18,7 @@ use super::{
 };
 
 pub async fn serve(listener: TcpListener, shared: Shared) {
-    // Owned here, so that stopping the server closes its connections.
+    // The connection tasks are owned here, so that stopping the server closes its connections.
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {
         stream.set_nodelay(true).ok();

@@ -1,4 +1,4 @@
-//! What the mock can be told. The JSON names are those of `POST /mock/settings`.
+//! The mock's settings. The JSON names are those of `POST /mock/settings`.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +8,9 @@ pub struct Settings {
     pub window: u64,
     /// The window for summary calls, when they go to a larger model.
     pub summary_window: Option<u64>,
-    /// Whether requested output counts against the window. Unset, the model's family decides.
+    /// Whether requested output counts against the window. If unset, the model's family decides.
     pub output_shares_window: Option<bool>,
-    /// Tokens for each o200k token. Unset, the model's family decides.
+    /// Tokens for each o200k token. If unset, the model's family decides.
     pub ratio: Option<f64>,
     /// A status and body to give for an overflow, in place of the API's own.
     pub overflow_error: Option<(u16, String)>,
@@ -20,12 +20,12 @@ pub struct Settings {
     /// Chat requests get no answer while this is set.
     pub hold_chat: bool,
     pub count_endpoints: bool,
-    /// Whose discovery endpoints to offer. Ollama's also bring its silent truncation to every path.
+    /// The server whose discovery endpoints are offered. With Ollama, every path also truncates silently.
     pub discovery: Option<Server>,
     pub discovery_health: Health,
     /// The models that discovery lists.
     pub models: Vec<String>,
-    /// Used for each answer whose request accepts it.
+    /// The encoding of each answer whose request accepts it.
     pub compress: Option<Encoding>,
     /// Lets Gemini contents of one role follow each other, as Google's SDKs send them after streaming.
     pub lenient_roles: bool,
