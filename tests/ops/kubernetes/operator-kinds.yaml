@@ -1,4 +1,4 @@
-# Stand-ins for the Prometheus operator's CRDs, which accept any spec. kubernetes.sh checks the
+# Stand-ins for the Prometheus operator's CRDs, which accept any spec. manifests.sh checks the
 # specs against the operator's schema separately.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
