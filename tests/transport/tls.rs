@@ -22,7 +22,6 @@ struct Identity {
 }
 
 impl Identity {
-    #[allow(deprecated, reason = "the tests use ring, as the proxy does")]
     fn new(protocol: &str) -> Self {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let directory = TempDir::new().unwrap();
@@ -30,13 +29,20 @@ impl Identity {
         std::fs::write(directory.path().join("key.pem"), made.signing_key.serialize_pem()).unwrap();
 
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-        let mut server = ServerConfig::builder()
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let mut server = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![made.cert.der().clone()], key)
             .unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(made.cert.der().clone()).unwrap();
-        let mut client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let mut client = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         (server.alpn_protocols, client.alpn_protocols) = (vec![protocol.into()], vec![protocol.into()]);
         Self { directory, acceptor: Arc::new(server).into(), connector: Arc::new(client).into() }
     }
