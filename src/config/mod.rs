@@ -1,7 +1,9 @@
 //! The configuration. `docs/configuration.md` describes each key.
 
+mod layer;
 mod limit;
 mod load;
+mod reader;
 mod rules;
 #[cfg(test)]
 mod tests;

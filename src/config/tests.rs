@@ -148,3 +148,36 @@ fn key_by_key_a_client_beats_a_model_which_beats_an_upstream() {
     assert_eq!((mode, compaction), (Mode::Signal, expected));
     assert_eq!(config.settings(&upstream, config.model("other"), None).0, Mode::Observe);
 }
+
+#[test]
+fn an_error_names_the_source_whose_value_is_in_force() {
+    let load = |variable: &str, flag: &str| {
+        let environment = vec![("PLIMSOLL_MODE".to_owned(), variable.to_owned())];
+        Sources { environment, ..Sources::default() }.flag("mode", Some(flag.to_owned())).load()
+    };
+    assert_eq!(load("fast", "Reject").unwrap().mode, Mode::Reject);
+    assert_eq!(
+        load("reject", "fast").unwrap_err().to_string(),
+        r#"`mode` in --mode: "fast" is not one of compact, signal, reject, observe"#
+    );
+}
+
+#[test]
+fn a_variable_holds_plain_text_or_a_toml_value() {
+    let config = from_environment(&[
+        ("PLIMSOLL_LISTEN", "[::1]:80"),
+        ("PLIMSOLL_COMPACTION__BACKGROUND", "Off"),
+        ("PLIMSOLL_COMPACTION__MODEL", "2026-01-01"),
+        ("PLIMSOLL_MODELS", r#"[{match = "qwen3*", context_window = 32768, threshold = "0.6"}]"#),
+    ])
+    .unwrap();
+    assert_eq!(config.listen.to_string(), "[::1]:80");
+    let (_, compaction) = config.settings(&Overrides::default(), config.model("qwen3"), None);
+    assert_eq!((compaction.background, compaction.threshold), (false, 0.6));
+    assert_eq!(compaction.model.as_deref(), Some("2026-01-01"));
+
+    for (name, value) in [("PLIMSOLL_CLIENTS", "[{value = SECRET}]"), ("PLIMSOLL_STATE", "{url = SECRET}")] {
+        let error = from_environment(&[(name, value)]).unwrap_err().to_string();
+        assert!(error.contains(name) && !error.contains("SECRET"), "{error}");
+    }
+}
