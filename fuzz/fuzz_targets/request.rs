@@ -10,17 +10,13 @@ use serde_json::{json, value::RawValue};
 /// Far above what a short input can cost, and far below what would overflow a sum.
 const MOST_TOKENS: u64 = 1 << 40;
 
-libfuzzer_sys::fuzz_target!(
-    // The counter catches the audio library's panics. One that gets past it still aborts.
-    init: drop(std::panic::take_hook()),
-    |bytes: &[u8]| {
-        match Input::of(bytes) {
-            Some(input) if input.data.trim_ascii_start().starts_with(b"{") => check(&input, input.data),
-            Some(input) => check_file(input),
-            None => {}
-        }
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    match Input::of(bytes) {
+        Some(input) if input.data.trim_ascii_start().starts_with(b"{") => check(&input, input.data),
+        Some(input) => check_file(input),
+        None => {}
     }
-);
+});
 
 fn check_file(input: Input) {
     let data = BASE64_STANDARD.encode(input.data);

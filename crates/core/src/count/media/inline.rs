@@ -8,7 +8,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD_INDIFFERENT as BAS
 const BUFFER: usize = 3 << 8;
 /// The most that one read decodes.
 const MAX_READ: usize = 3 << 14;
-/// Room for twenty jumps in a tiny file, and for the index of a recording of some hours.
+/// Room for twenty jumps in a tiny file, and for the metadata before a photograph's size.
 const MIN_ALLOWANCE: u64 = 20 * BUFFER as u64;
 const MAX_ALLOWANCE: u64 = 2 << 20;
 
@@ -32,6 +32,19 @@ impl<'a> Inline<'a> {
 
     pub fn size(&self) -> u64 {
         self.encoded.len() as u64 * 3 / 4
+    }
+
+    /// Up to `length` bytes. There are fewer at the end of the file, and where it is not base64.
+    pub fn bytes_at(&self, position: u64, length: usize) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(length);
+        _ = Self { position, ..*self }.take(length as u64).read_to_end(&mut bytes);
+        bytes
+    }
+
+    pub fn array_at<const N: usize>(&self, position: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        Self { position, ..*self }.read_exact(&mut bytes).ok()?;
+        Some(bytes)
     }
 
     /// None when it is not base64.

@@ -1,12 +1,13 @@
 //! Images by their size, documents by their pages and text, sound and video by their length.
 
+mod containers;
+mod frames;
 mod image;
 mod inline;
 mod pdf;
-
-use std::io::{Read, Seek, SeekFrom};
-
-use lofty::{config::ParseOptions, file::AudioFile, probe::Probe};
+#[cfg(test)]
+mod tests;
+mod webm;
 
 use self::inline::Inline;
 use super::{Cost, Counter};
@@ -29,8 +30,6 @@ const TEXT_FILE_SHARE: Cost = Cost::new(0.0, 1.0, 1.5);
 const CITED_SHARE: Cost = Cost::new(1.0, 1.3, 2.2);
 /// Several times the longest recording that a provider takes. A header that says more is wrong.
 const MAX_SECONDS: f64 = 48.0 * 3600.0;
-/// More top-level boxes than an MP4 has before its header.
-const MAX_BOXES: usize = 64;
 
 impl Counter {
     pub(super) fn media(&self, media: &Media) -> Cost {
@@ -87,51 +86,15 @@ fn dimensions(source: Source) -> Option<(f64, f64)> {
 
 fn seconds(source: Source, per_byte: Cost) -> Cost {
     let Source::Base64(encoded) = source else { return REMOTE_SECONDS };
-    match mp4_seconds(encoded)
-        .or_else(|| audio_seconds(encoded))
-        .filter(|seconds| *seconds > 0.0 && *seconds <= MAX_SECONDS)
-    {
-        // Providers round to a whole frame, up or down.
-        Some(seconds) => Cost::new(seconds.floor(), seconds, seconds + 1.0),
-        None => per_byte * Inline::new(encoded).size() as f64,
-    }
-}
-
-fn audio_seconds(encoded: &str) -> Option<f64> {
-    let read = || {
-        let probe =
-            Probe::new(Inline::new(encoded).for_headers()).options(ParseOptions::new().read_tags(false));
-        Some(probe.guess_file_type().ok()?.read().ok()?.properties().duration().as_secs_f64())
+    let file = Inline::new(encoded);
+    let (seconds, unread_bytes) = match containers::seconds(&file) {
+        Some(seconds) => (seconds, 0),
+        None => frames::measure(&file),
     };
-    // lofty's parsers index and divide by numbers from the file.
-    std::panic::catch_unwind(read).ok()?
-}
-
-/// From the movie header, since lofty reads only files with a sound track.
-fn mp4_seconds(encoded: &str) -> Option<f64> {
-    fn number(file: &mut Inline, bytes: usize) -> Option<u64> {
-        let mut buffer = [0; 8];
-        file.read_exact(buffer.get_mut(8 - bytes..)?).ok()?;
-        Some(u64::from_be_bytes(buffer))
+    if seconds > 0.0 && seconds <= MAX_SECONDS {
+        // Providers round to a whole frame, up or down.
+        Cost::new(seconds.floor(), seconds, seconds + 1.0) + per_byte * unread_bytes as f64
+    } else {
+        per_byte * file.size() as f64
     }
-    let file = &mut Inline::new(encoded);
-    for _ in 0..MAX_BOXES {
-        let start = file.stream_position().ok()?;
-        let (size, kind) = (number(file, 4)?, u32::try_from(number(file, 4)?).ok()?);
-        let size = if size == 1 { number(file, 8)? } else { size };
-        match &kind.to_be_bytes() {
-            b"moov" => {}
-            b"mvhd" => {
-                // The version says how wide the two dates and the duration are.
-                let width = if number(file, 4)? >> 24 == 1 { 8 } else { 4 };
-                file.seek_relative(2 * width as i64).ok()?;
-                let per_second = number(file, 4).filter(|scale| *scale > 0)?;
-                // All ones stand for a duration that is not known.
-                let duration = number(file, width).filter(|duration| *duration != u64::from(u32::MAX))?;
-                return Some(duration as f64 / per_second as f64);
-            }
-            _ => _ = file.seek(SeekFrom::Start(start.checked_add(size)?)).ok()?,
-        }
-    }
-    None
 }
