@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 pub mod metrics;
 pub mod proxy;
+pub mod replay;
 pub mod state;
 
 pub use plimsoll_core::{api, clients, compact, count, models, policy, transcript};
