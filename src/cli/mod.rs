@@ -4,6 +4,9 @@ mod count;
 mod count_input;
 mod count_report;
 mod logging;
+mod replay;
+mod replay_notes;
+mod replay_table;
 mod run;
 mod serve;
 mod status;
@@ -54,6 +57,8 @@ enum Command {
     },
     /// Count a saved request's tokens, offline, against its model's limit
     Count(count::Options),
+    /// Show what Plimsoll would have done to your Claude Code and Codex conversations, offline
+    Replay(replay::Options),
 }
 
 #[derive(Args)]
@@ -118,6 +123,7 @@ pub fn main() -> ExitCode {
         Command::Reset { id, admin } => block_on(status::reset(id, admin)),
         Command::Check(settings) => check(&settings.sources()),
         Command::Count(options) => count::count(&options),
+        Command::Replay(options) => replay::replay(options),
     };
     match outcome {
         Ok(code) => code,

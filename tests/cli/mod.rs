@@ -2,5 +2,7 @@
 
 mod check;
 mod count;
+mod replay;
+mod replay_logs;
 mod run;
 mod status;
