@@ -11,7 +11,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use mock::{Kind, Mock, Settings, Summariser};
-use plimsoll::{config::Config, proxy::Proxy};
+use plimsoll::{config::Config, server::Proxy};
 use serde_json::{Value, json};
 
 const WINDOW: u64 = 8_000;

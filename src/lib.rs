@@ -1,15 +1,21 @@
 //! Plimsoll keeps LLM conversations inside their context windows.
 //!
-//! `docs/architecture.md` follows a request through these modules.
+//! This crate is the shell around `plimsoll_core`, which makes every decision. `docs/architecture.md`
+//! follows a request through both.
 
 // No request may reach a panic.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+pub mod body;
+mod chat;
 pub mod cli;
+mod clock;
 pub mod config;
-pub mod metrics;
-pub mod proxy;
+mod offload;
 pub mod replay;
-pub mod state;
-
-pub use plimsoll_core::{api, clients, compact, count, models, policy, transcript};
+mod respond;
+pub mod server;
+mod store;
+mod telemetry;
+mod tls;
+mod upstream;

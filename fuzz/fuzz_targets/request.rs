@@ -32,7 +32,7 @@ fn check(input: &Input, body: &[u8]) {
     let tenant = new_tenant();
     let Ok(cold) = input.read(body, &tenant) else { return };
     let count = cold.estimate_whole();
-    assert!(count.low <= count.tokens && count.tokens <= count.high && count.high < MOST_TOKENS, "{count:?}");
+    assert!(count.low <= count.tokens && count.tokens <= count.high && count.high.0 < MOST_TOKENS, "{count:?}");
     input.api.dialect().options(&cold.fields());
     assert!(cold.turn_start(None) <= cold.end());
 
@@ -53,7 +53,7 @@ fn agrees_with_serde_json(transcript: &Transcript, body: &[u8]) {
     assert_eq!(ours.len(), theirs.len());
     assert!(ours.iter().all(|(name, raw)| theirs[name.as_ref()].as_bytes() == *raw));
 
-    let history = theirs.get(transcript.reader.api.dialect().history_field());
+    let history = theirs.get(transcript.reader.api.format().history_field);
     if let Some(items) = history.and_then(|history| serde_json::from_str::<Vec<&RawValue>>(history).ok()) {
         let ours = transcript.items().iter().map(|item| transcript.raw(item));
         assert!(ours.eq(items.iter().map(|item| item.get().as_bytes())));

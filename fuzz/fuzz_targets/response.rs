@@ -1,4 +1,4 @@
-//! The watcher's core: cutting a response into events, reading them, and learning from them.
+//! Cutting a response into events, reading them, and learning from them.
 
 #![no_main]
 
@@ -10,13 +10,15 @@ use plimsoll_core::{
         json,
     },
     compact::Sizes,
-    count::{Estimate, anchor::Calibration},
-    policy::{Lessons, Sent, Time},
+    count::{Estimate, Calibration},
+    conversation::{ProviderFeedback, SentRequest},
+    limit::LimitSources,
+    Time, Tokens,
 };
 use plimsoll_fuzz::Input;
 
 const FRAMINGS: [Framing; 3] = [Framing::Lines, Framing::Aws, Framing::Whole];
-const OURS: Estimate = Estimate { tokens: 1000, low: 800, high: 1200 };
+const OURS: Estimate = Estimate { tokens: Tokens(1000), low: Tokens(800), high: Tokens(1200) };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| Input::of(bytes).iter().for_each(check));
 
@@ -35,31 +37,32 @@ fn check(input: &Input) {
     assert_eq!(events(input, 1 + input.variant / FRAMINGS.len()), whole, "where chunks end must not matter");
 
     let (dialect, now) = (input.api.dialect(), Time::default());
-    let (mut usage, mut answer, mut lessons) = (Usage::default(), Answer::default(), Lessons::default());
+    let (mut usage, mut answer, mut feedback) = (Usage::default(), Answer::default(), ProviderFeedback::default());
+    let resolve = |feedback: &ProviderFeedback| LimitSources { own: feedback.limit, ..LimitSources::default() }.resolve(now);
     for event in &whole {
         api::is_opening_event(event);
         dialect.read_answer(&json::parse(event).unwrap_or_default(), &mut answer);
         dialect.read_usage(event, &mut usage);
-        let limit = lessons.limit(None, None, now);
-        let sent = Sent {
-            ours: OURS,
-            output_cap: Some(500),
+        let limit = resolve(&feedback);
+        let sent = SentRequest {
+            estimated: OURS,
+            output_cap: Some(Tokens(500)),
             limit,
             exact_text: false,
             truncates: false,
             partial: false,
         };
         if let Some(Failure::Overflow(overflow)) = failure::recognise(400, event) {
-            lessons.overflowed(&sent, overflow, now);
+            feedback.overflowed(&sent, overflow, now);
         } else if let Some(reported) = usage.credible().input {
-            lessons.used(&sent, reported);
+            feedback.used(&sent, reported);
         }
 
-        let count = Calibration { anchor: lessons.anchor, cautious: false }.count(OURS);
-        assert!(count.low <= count.tokens && count.tokens <= count.high && count.high < 1 << 40, "{count:?}");
-        if let Some(limit) = lessons.limit(None, None, now) {
+        let count = Calibration { anchor: feedback.anchor, cautious: false }.count(OURS);
+        assert!(count.low <= count.tokens && count.tokens <= count.high && count.high.0 < 1 << 40, "{count:?}");
+        if let Some(limit) = resolve(&feedback) {
             assert!(Sizes::new(limit.window, sent.output_cap, 0.75).threshold <= limit.window.tokens);
-            assert_ne!(limit.lowered_output(count, sent.output_cap), Some(0));
+            assert_ne!(limit.lowered_output(count, sent.output_cap), Some(Tokens::ZERO));
         }
     }
 }

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use plimsoll_core::{
     api::json::Unreadable,
     compact::{Sizes, Rewrite, Ladder},
-    count::anchor::Calibration,
-    transcript::Transcript,
+    count::Calibration,
+    transcript::{Position, Transcript},
+    Tokens,
 };
 use plimsoll_fuzz::{Input, fields, new_tenant};
 
 /// Each `~` becomes text long enough to prune, up to this many.
 const LONG_TEXTS: usize = 8;
-const SUMMARISER_WINDOW: u64 = 700;
+const SUMMARISER_WINDOW: Tokens = Tokens(700);
 const MOST_PIECES: usize = 1_000;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -24,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn check(input: &Input) -> Option<()> {
     let body = str::from_utf8(input.data).ok()?.replacen('~', &"größe 語 <a> 🦀 ".repeat(24), LONG_TEXTS);
     let transcript = &input.read(body.as_bytes(), &new_tenant()).ok()?;
-    let (limit, calibration) = (20 * input.variant as u64 + 1, Calibration::default());
+    let (limit, calibration) = (Tokens(20 * input.variant as u64 + 1), Calibration::default());
     let sizes = Sizes { limit, threshold: limit * 3 / 4 };
     let ladder = Ladder { transcript, sizes, calibration, binds_thinking: input.variant % 4 < 2 };
     let start = Rewrite::new(transcript, Arc::default(), &calibration);
@@ -38,7 +39,7 @@ fn check(input: &Input) -> Option<()> {
     let summarised = ladder.with_summary(&pruned.checkpoint, Arc::new(ladder.summary(cut, "Notes.")));
 
     let elsewhere = input.read(body.as_bytes(), &new_tenant()).expect("it was read a moment ago");
-    for rewrite in [ladder.clipped(&pruned, 0), ladder.clipped(&summarised, transcript.end())] {
+    for rewrite in [ladder.clipped(&pruned, Position::START), ladder.clipped(&summarised, transcript.end())] {
         let Some(output) = rewrite.body(transcript, &[]) else { continue };
         keeps_the_rest(transcript, body.as_bytes(), &output);
         match input.read(&output, &new_tenant()) {
@@ -57,7 +58,7 @@ fn check(input: &Input) -> Option<()> {
 fn keeps_the_rest(transcript: &Transcript, body: &[u8], output: &[u8]) {
     let [before, after] = [body, output].map(|json| {
         let mut fields = fields(json).expect("it is JSON");
-        fields.remove(transcript.reader.api.dialect().history_field());
+        fields.remove(transcript.reader.api.format().history_field);
         fields
     });
     assert_eq!(before, after);

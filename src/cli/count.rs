@@ -13,12 +13,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::json;
 
 use super::{count_input::Saved, count_report::Report};
-use crate::{
-    api::{Api, Endpoint},
-    config::{Config, Sources},
-    count::Counter,
-    policy::Limit,
-    transcript::{Fingerprint, ItemCache, Scope, Secret, SplitBody, Transcript},
+use crate::config::{Config, Sources};
+use plimsoll_core::{
+    Time,
+    limit::{Discovered, LimitSources},
+    transcript::{ItemCache, Scope, Secret, SplitBody, Tenant, Transcript},
 };
 
 #[derive(clap::Args)]
@@ -47,7 +46,7 @@ pub fn count(options: &Options) -> anyhow::Result<ExitCode> {
         Sources::new(options.config.as_ref().filter(|file| !file.is_empty()).map(PathBuf::from)).load()?;
     // Nothing is shared with another user here, so the hashes need no secret.
     let cache = Arc::new(ItemCache::new(config.limits.max_memo.as_u64()));
-    let scope = Scope { secret: Secret([0; 4]), tenant: Fingerprint::default(), cache };
+    let scope = Scope { secret: Secret([0; 4]), tenant: Tenant::default(), cache };
     let job = Job { options, config, scope };
 
     let file = options.file.as_ref().filter(|file| file.as_os_str() != "-");
@@ -100,17 +99,14 @@ impl Job<'_> {
         let named = self.options.model.clone().or(endpoint.model.clone());
         let model =
             named.or_else(|| fields.get("model")).or_else(|| fields.get("modelId")).unwrap_or_default();
-        let rule = self.config.model(&model);
-        let tokenizer = rule.and_then(|rule| rule.tokenizer.as_ref()).map(|named| &named.tokenizer);
-        let counter = Counter::on(endpoint.platform, endpoint.api, &model, tokenizer);
-        let limit = self.limit(&endpoint, &model, endpoint.api.dialect().options(&fields).window);
-        let transcript = split_body.look_up(counter, false).count().with_context(read_as)?;
-        Ok((Report::new(&transcript, model, limit), transcript))
-    }
-
-    fn limit(&self, endpoint: &Endpoint, model: &str, requested: Option<u64>) -> Option<Limit> {
-        let host = self.config.upstream.as_ref().map_or("", |url| url.authority.host());
-        let known = self.config.known_limits(endpoint, host, model);
-        known.configured(requested).or_else(|| known.fallback(requested, endpoint.api == Api::Ollama))
+        let profile = self.config.profile(&model, &endpoint, self.config.upstream.as_ref());
+        let sources = LimitSources {
+            known: profile.limits,
+            requested: endpoint.api.dialect().options(&fields).window,
+            discovered: Discovered { window: None, truncates: endpoint.api.format().truncates },
+            ..LimitSources::default()
+        };
+        let transcript = split_body.look_up(profile.counter, false).count().with_context(read_as)?;
+        Ok((Report::new(&transcript, model, sources.resolve(Time::default())), transcript))
     }
 }

@@ -3,12 +3,9 @@
 use anyhow::{Context, bail};
 use bytes::Bytes;
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
-use crate::api::{
-    Api, Endpoint, Platform, Purpose,
-    json::{self, list, text},
-};
+use plimsoll_core::api::{Api, Endpoint, Platform, Purpose, json};
 
 pub struct Saved {
     pub endpoint: Endpoint,
@@ -52,44 +49,11 @@ impl Saved {
                 Endpoint::of(&bare).with_context(|| format!("{path:?} is not the path of a chat API"))?
             }
             None => {
-                let api = api_of(&json::parse(body.as_bytes())?)
+                let api = Api::of_body(&json::parse(body.as_bytes())?)
                     .context("the request has no `messages`, `input` or `contents`")?;
                 Endpoint { api, purpose: Purpose::Generate, platform: Platform::Native, model: None }
             }
         };
         Ok(Self { endpoint, body: Bytes::copy_from_slice(body.as_bytes()) })
     }
-}
-
-/// Four APIs have `messages`, so each is known by what only it has.
-fn api_of(body: &Value) -> Option<Api> {
-    let has = |value: &Value, keys: &[&str]| keys.iter().any(|key| !value[key].is_null());
-    let messages = list(&body["messages"]);
-    let blocks = || messages.iter().flat_map(|message| list(&message["content"]));
-    let openai_roles = messages.iter().any(|message| has(message, &["tool_calls", "tool_call_id"]))
-        || messages.first().is_some_and(|first| matches!(text(&first["role"]), "system" | "developer"));
-    let tools = list(&body["tools"]);
-    Some(if has(body, &["contents"]) {
-        Api::Gemini
-    } else if !has(body, &["messages"]) {
-        has(body, &["input", "instructions"]).then_some(Api::Responses)?
-    } else if has(body, &["modelId", "inferenceConfig", "toolConfig"])
-        || blocks().any(|block| block.is_object() && !has(block, &["type"]))
-    {
-        Api::Converse
-    } else if has(body, &["options", "keep_alive", "think"])
-        || messages.iter().any(|message| has(message, &["images", "tool_name"]))
-    {
-        Api::Ollama
-    } else if has(body, &["system", "anthropic_version"])
-        || tools.iter().any(|tool| has(tool, &["input_schema"]))
-        || blocks().any(|block| has(block, &["source", "tool_use_id", "signature"]))
-        || text(&body["model"]).starts_with("claude")
-            && !openai_roles
-            && !tools.iter().any(|tool| has(tool, &["function"]))
-    {
-        Api::Anthropic
-    } else {
-        Api::Chat
-    })
 }

@@ -5,10 +5,11 @@ use std::{cmp::Reverse, fmt};
 use serde::Serialize;
 
 use super::terminal::{grouped, printable};
-use crate::{
+use plimsoll_core::{
+    Tokens,
     api::{Part, Role},
     count::Counter,
-    policy::Limit,
+    limit::Limit,
     transcript::{Item, Kind, Transcript},
 };
 
@@ -21,12 +22,12 @@ pub struct Report {
     api: &'static str,
     model: String,
     tokenizer: String,
-    input_tokens: u64,
-    low: u64,
-    high: u64,
+    input_tokens: Tokens,
+    low: Tokens,
+    high: Tokens,
     /// The provider holds a part of the prompt, which is in none of these figures.
     partial: bool,
-    limit: Option<u64>,
+    limit: Option<Tokens>,
     limit_source: Option<String>,
     /// None when there is no limit, or the bounds are on both sides of it.
     fits: Option<bool>,
@@ -38,15 +39,15 @@ pub struct Report {
 /// These add up to the count.
 #[derive(Clone, Copy, Default, Serialize)]
 struct Parts {
-    system: u64,
-    tools: u64,
-    user: u64,
-    assistant: u64,
-    reasoning: u64,
-    tool_results: u64,
-    media: u64,
+    system: Tokens,
+    tools: Tokens,
+    user: Tokens,
+    assistant: Tokens,
+    reasoning: Tokens,
+    tool_results: Tokens,
+    media: Tokens,
     /// What is around messages, output schemas and blocks of unknown kinds.
-    other: u64,
+    other: Tokens,
 }
 
 #[derive(Serialize)]
@@ -54,7 +55,7 @@ struct Large {
     /// In the history's array.
     index: usize,
     kind: &'static str,
-    tokens: u64,
+    tokens: Tokens,
     preview: String,
 }
 
@@ -119,7 +120,7 @@ fn opening<'a>(part: &Part<'a>) -> &'a str {
 }
 
 impl Parts {
-    fn of(transcript: &Transcript, total: u64) -> Self {
+    fn of(transcript: &Transcript, total: Tokens) -> Self {
         let (counter, fields) = (&transcript.reader.counter, transcript.field_costs());
         let costs: Vec<_> = transcript.items().iter().map(|item| &item.info.cost).collect();
         let mut parts = Self {
@@ -130,7 +131,7 @@ impl Parts {
         };
         for item in transcript.items().iter().rev().take(Counter::in_prompt(&costs).len()) {
             let media = item.info.cost.media_tokens();
-            let mut results = 0;
+            let mut results = Tokens::ZERO;
             for (_, block) in item.blocks() {
                 *match (block.kind, item.role()) {
                     (Kind::Result { .. }, _) => &mut results,
@@ -141,7 +142,7 @@ impl Parts {
                 } += item.info.tokens_of(block);
             }
             parts.media += media.beside + media.in_results;
-            parts.tool_results += results.saturating_sub(media.in_results);
+            parts.tool_results += results - media.in_results;
         }
         // Rounding, and the saving on calls made together, can leave the parts a little over.
         let mut left = total;
@@ -152,7 +153,7 @@ impl Parts {
         Self { other: left, ..parts }
     }
 
-    fn rows(&mut self) -> [(&'static str, &mut u64); 8] {
+    fn rows(&mut self) -> [(&'static str, &mut Tokens); 8] {
         [
             ("system", &mut self.system),
             ("tools", &mut self.tools),
@@ -172,13 +173,13 @@ impl fmt::Display for Report {
         let model = if self.model.is_empty() { "no model named (see --model)" } else { &self.model };
         writeln!(out, "{} on {api}, tokenizer {tokenizer}", printable(model, usize::MAX))?;
         match low == high {
-            true => writeln!(out, "{} tokens", grouped(*input_tokens))?,
+            true => writeln!(out, "{} tokens", grouped(input_tokens.0))?,
             false => writeln!(
                 out,
                 "{} tokens, between {} and {}",
-                grouped(*input_tokens),
-                grouped(*low),
-                grouped(*high)
+                grouped(input_tokens.0),
+                grouped(low.0),
+                grouped(high.0)
             )?,
         }
         if self.partial {
@@ -186,7 +187,7 @@ impl fmt::Display for Report {
         }
         match (self.limit, &self.limit_source) {
             (Some(limit), Some(source)) => {
-                let share = *input_tokens as f64 / limit as f64;
+                let share = input_tokens.share_of(limit);
                 let bar = "#".repeat(((share * BAR_WIDTH as f64).ceil() as usize).min(BAR_WIDTH));
                 let verdict =
                     self.fits.map_or("may not fit", |fits| if fits { "fits" } else { "does not fit" });
@@ -194,15 +195,16 @@ impl fmt::Display for Report {
                 writeln!(
                     out,
                     "[{bar:.<BAR_WIDTH$}] {percent:.1}% of {} ({source}): {verdict}",
-                    grouped(limit)
+                    grouped(limit.0)
                 )?;
             }
             _ => writeln!(out, "No limit is known for this model. Set one under [[models]].")?,
         }
         writeln!(out)?;
-        for (name, tokens) in { self.parts }.rows().into_iter().filter(|(_, tokens)| **tokens > 0) {
-            let percent = 100.0 * *tokens as f64 / *input_tokens as f64;
-            writeln!(out, "{name:<20}{:>10} {percent:5.1}%", grouped(*tokens))?;
+        for (name, tokens) in { self.parts }.rows().into_iter().filter(|(_, tokens)| **tokens > Tokens::ZERO)
+        {
+            let percent = 100.0 * tokens.share_of(*input_tokens);
+            writeln!(out, "{name:<20}{:>10} {percent:5.1}%", grouped(tokens.0))?;
         }
         if !self.largest.is_empty() {
             writeln!(out, "\nLargest items")?;
@@ -211,7 +213,7 @@ impl fmt::Display for Report {
             let line = format!(
                 "{:<20}{:>10}  {}",
                 format!("[{index}] {kind}"),
-                grouped(*tokens),
+                grouped(tokens.0),
                 printable(preview, usize::MAX)
             );
             writeln!(out, "{}", line.trim_end())

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::Sources;
-use crate::state::ConversationId;
+use plimsoll_core::conversation::ConversationId;
 
 /// Keeps LLM conversations inside their context windows.
 #[derive(Parser)]
@@ -145,7 +145,7 @@ fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::
 fn check(sources: &Sources) -> anyhow::Result<ExitCode> {
     let config = sources.load()?;
     let resolved = toml::to_string(&config)?;
-    crate::proxy::check(config)?;
+    crate::server::check(config)?;
     io::stdout().write_all(resolved.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::logging;
 use crate::config::{Config, Sources};
-use crate::proxy::{App, Proxy};
+use crate::server::{App, Proxy};
 
 /// How often the files are read. Reading, unlike file events, also sees a ConfigMap's symlink swap.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);

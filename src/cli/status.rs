@@ -18,9 +18,9 @@ use tokio::net::TcpStream;
 use super::ConfigFile;
 use super::serve::reachable;
 use super::terminal::{self, ascii_json, printable};
-use crate::policy::BreakerState;
-use crate::proxy::admin::{Listing, Row};
-use crate::state::ConversationId;
+use crate::server::admin::{Listing, Row};
+use plimsoll_core::conversation::BreakerState;
+use plimsoll_core::conversation::ConversationId;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A screenful. `--json` has all that the admin port gives.

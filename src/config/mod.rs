@@ -1,8 +1,8 @@
 //! The configuration. `docs/configuration.md` describes each key.
 
 mod layer;
-mod limit;
 mod load;
+mod profile;
 mod reader;
 mod rules;
 #[cfg(test)]
@@ -11,21 +11,20 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
 use bytesize::ByteSize;
 use http::HeaderName;
+use plimsoll_core::conversation::TenantRule;
 use serde::{Deserialize, Serialize};
 
-pub use limit::{KnownLimits, ollama_limit};
 pub use load::Sources;
 pub use rules::{ClientRule, CompactionOverrides, ModelRule, NamedUpstream, Overrides};
 pub use values::{BaseUrl, Glob, Redacted, Text, TokenizerName};
 
-use crate::policy::{BreakerSettings, Compaction, Mode};
+use plimsoll_core::settings::{BreakerSettings, Compaction, Mode, RateLimit};
 
 /// Eight workers carry more traffic than providers allow one customer, and each costs memory.
 const MAX_DEFAULT_WORKERS: usize = 8;
@@ -74,14 +73,6 @@ pub struct Limits {
     pub max_buffered: ByteSize,
     /// The memo of counted items.
     pub max_memo: ByteSize,
-}
-
-/// For each tenant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RateLimit {
-    pub requests_per_minute: Option<NonZeroU32>,
-    pub tokens_per_minute: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -211,6 +202,14 @@ impl Config {
         match self.workers {
             0 => std::thread::available_parallelism().map_or(1, usize::from).min(MAX_DEFAULT_WORKERS),
             workers => workers.into(),
+        }
+    }
+
+    pub fn tenant_rule(&self) -> TenantRule<'_> {
+        match &self.tenant_header {
+            _ if self.single_tenant => TenantRule::Single,
+            Some(name) => TenantRule::Header(&name.0),
+            None => TenantRule::Credential,
         }
     }
 

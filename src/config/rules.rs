@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::values::{self, BaseUrl, Glob, Redacted, Text, TokenizerName};
-use crate::clients::Client;
-use crate::policy::{Compaction, Mode, Strategy};
+use plimsoll_core::clients::Client;
+use plimsoll_core::settings::{Compaction, Mode, Settings, Strategy};
 
 /// An upstream with one of these names would capture an API's own paths.
 const RESERVED_NAMES: [&str; 4] = ["v1", "v1beta", "v1alpha", "api"];
@@ -112,9 +112,10 @@ impl Config {
         self.models.iter().find(|rule| rule.pattern.matches(name))
     }
 
-    /// The first `[[clients]]` entry that matches.
-    pub fn client(&self, headers: &HeaderMap) -> Option<&ClientRule> {
-        self.clients.iter().find(|rule| rule.matches(headers))
+    /// The client that sent these headers, and the first `[[clients]]` entry that matches them.
+    pub fn client(&self, headers: &HeaderMap) -> (Client, Option<&ClientRule>) {
+        let rule = self.clients.iter().find(|rule| rule.matches(headers));
+        (rule.and_then(|rule| rule.like).unwrap_or_else(|| Client::recognise(headers)), rule)
     }
 
     /// What applies to one request. Key by key, a client beats a model, which beats an upstream.
@@ -123,15 +124,21 @@ impl Config {
         upstream: &Overrides,
         model: Option<&ModelRule>,
         client: Option<&ClientRule>,
-    ) -> (Mode, Compaction) {
+    ) -> Settings {
         let layers = [
             Some((upstream.mode, &upstream.compaction)),
             model.map(|rule| (rule.mode, &rule.compaction)),
             client.map(|rule| (rule.mode, &rule.compaction)),
         ];
-        layers.into_iter().flatten().fold((self.mode, self.compaction.clone()), |(mode, base), layer| {
-            (layer.0.unwrap_or(mode), layer.1.iter().fold(base, |base, overrides| overrides.over(base)))
-        })
+        let mut settings =
+            Settings { mode: self.mode, compaction: self.compaction.clone(), breaker: self.breaker };
+        for (mode, compaction) in layers.into_iter().flatten() {
+            settings.mode = mode.unwrap_or(settings.mode);
+            if let Some(overrides) = compaction {
+                settings.compaction = overrides.over(settings.compaction);
+            }
+        }
+        settings
     }
 
     pub(super) fn validate_rules(&self) -> anyhow::Result<()> {

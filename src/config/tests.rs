@@ -1,7 +1,7 @@
 use http::HeaderMap;
 
 use super::*;
-use crate::policy::Strategy;
+use plimsoll_core::settings::{Settings, Strategy};
 
 const EXAMPLE: &str = include_str!("../../config/plimsoll.toml");
 
@@ -115,7 +115,7 @@ fn the_environment_adds_to_a_table_in_the_file_whose_paths_are_relative_to_it() 
     let environment = vec![("PLIMSOLL_UPSTREAMS__A__THRESHOLD".to_owned(), "0.6".to_owned())];
     let config = Sources { file: Some(file), environment, flags: Vec::new() }.load().unwrap();
     assert_eq!(config.upstreams["a"].ca_file, Some(directory.path().join("ca.pem")));
-    assert_eq!(config.settings(&config.upstreams["a"].overrides(), None, None).1.threshold, 0.6);
+    assert_eq!(config.settings(&config.upstreams["a"].overrides(), None, None).compaction.threshold, 0.6);
 }
 
 #[test]
@@ -133,11 +133,11 @@ fn key_by_key_a_client_beats_a_model_which_beats_an_upstream() {
             .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
             .collect()
     };
-    assert!(config.client(&headers("blue")).is_none());
+    assert!(config.client(&headers("blue")).1.is_none());
 
     let upstream = config.upstreams["a"].overrides();
-    let (mode, compaction) =
-        config.settings(&upstream, config.model("qwen3"), config.client(&headers("red")));
+    let Settings { mode, compaction, .. } =
+        config.settings(&upstream, config.model("qwen3"), config.client(&headers("red")).1);
     let expected = Compaction {
         threshold: 0.3,
         max_per_turn: 2,
@@ -146,7 +146,7 @@ fn key_by_key_a_client_beats_a_model_which_beats_an_upstream() {
         ..Compaction::default()
     };
     assert_eq!((mode, compaction), (Mode::Signal, expected));
-    assert_eq!(config.settings(&upstream, config.model("other"), None).0, Mode::Observe);
+    assert_eq!(config.settings(&upstream, config.model("other"), None).mode, Mode::Observe);
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_variable_holds_plain_text_or_a_toml_value() {
     ])
     .unwrap();
     assert_eq!(config.listen.to_string(), "[::1]:80");
-    let (_, compaction) = config.settings(&Overrides::default(), config.model("qwen3"), None);
+    let Settings { compaction, .. } = config.settings(&Overrides::default(), config.model("qwen3"), None);
     assert_eq!((compaction.background, compaction.threshold), (false, 0.6));
     assert_eq!(compaction.model.as_deref(), Some("2026-01-01"));
 

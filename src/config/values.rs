@@ -12,7 +12,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wildmatch::WildMatch;
 
-use crate::count::Tokenizer;
+use plimsoll_core::count::Tokenizer;
 
 /// Longer than any sensible setting, and short enough that adding it to a time cannot overflow.
 const LONGEST: Duration = Duration::from_hours(24 * 366);

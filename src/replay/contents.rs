@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{Conversation, needs::Needs};
-use crate::{
+use plimsoll_core::{
     api::{Part, Role, json},
     count::Counter,
 };
@@ -47,7 +47,7 @@ pub fn read_all(conversation: &Conversation, counter: impl Fn(&str) -> Counter) 
             let json = json::parse(item.json.as_bytes()).unwrap_or_default();
             let message = conversation.api().dialect().read(&json);
             let mut contents =
-                Contents { tokens: counter.item(&json, &message).tokens(), ..Contents::default() };
+                Contents { tokens: counter.item(&json, &message).tokens().0, ..Contents::default() };
             for part in &message.parts {
                 contents.add(part, &json, message.role, &mut open_calls);
             }

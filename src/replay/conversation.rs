@@ -3,7 +3,7 @@
 use std::iter;
 use std::time::Duration;
 
-use crate::{api::Api, clients::Client};
+use plimsoll_core::{api::Api, clients::Client};
 
 /// The index of an item in its conversation.
 pub type ItemId = usize;

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use serde::{Serialize, Serializer};
 
 use super::Usage;
-use crate::models;
+use plimsoll_core::models;
 
 /// The bill's weights, in hundredths of an input token at the full price. They are the same for every
 /// model, so that bills can be added up and compared without a price list.

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use serde_json::{Value, value::RawValue};
 
-use crate::{
+use plimsoll_core::{
     api::{Api, json},
     count::Counter,
 };
@@ -25,7 +25,7 @@ impl Meter {
     /// A request's history, without its system prompt and tools.
     pub fn history(&mut self, body: &[u8], counter: &Counter) -> u64 {
         let fields: HashMap<String, &RawValue> = serde_json::from_slice(body).unwrap_or_default();
-        let history = fields.get(self.api.dialect().history_field());
+        let history = fields.get(self.api.format().history_field);
         history.map_or(0, |history| self.array(history.get().as_bytes(), counter))
     }
 
@@ -46,16 +46,16 @@ impl Meter {
 }
 
 pub fn item_tokens(api: Api, item: &Value, counter: &Counter) -> u64 {
-    counter.item(item, &api.dialect().read(item)).tokens()
+    counter.item(item, &api.dialect().read(item)).tokens().0
 }
 
 /// The model that a body names, and the tokens of its whole prompt.
 pub fn whole_call(api: Api, body: &[u8], counter: &Counter) -> (String, u64) {
     let call = json::parse(body).unwrap_or_default();
-    let history = json::list(&call[api.dialect().history_field()]);
+    let history = json::list(&call[api.format().history_field]);
     let items: u64 = history.iter().map(|item| item_tokens(api, item, counter)).sum();
     let fields = call.as_object().into_iter().flatten().filter(|(name, _)| counter.reads_field(name));
     let fields: Vec<_> = fields.map(|(name, value)| counter.field(name, value)).collect();
-    let head = counter.total(&fields.iter().collect::<Vec<_>>(), &[]).tokens;
+    let head = counter.total(&fields.iter().collect::<Vec<_>>(), &[]).tokens.0;
     (json::text(&call["model"]).to_owned(), head + items)
 }

@@ -8,7 +8,7 @@ use super::{
     meter::Meter,
     requests::prompt,
 };
-use crate::{api::Api, count::Counter};
+use plimsoll_core::{api::Api, count::Counter};
 
 /// The request that the client made, of which the provider may see another form.
 pub struct Asked<'a> {

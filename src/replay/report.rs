@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Serialize;
 
 use super::{Comparison, Conversation, Skipped, Stop, run::Outcome};
-use crate::clients::Client;
+use plimsoll_core::clients::Client;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {

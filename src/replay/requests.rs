@@ -11,7 +11,7 @@ use super::{
     contents::{Call, Contents, Source},
     meter::item_tokens,
 };
-use crate::{api::Api, count::Counter};
+use plimsoll_core::{api::Api, count::Counter};
 
 /// What Claude Code asks for from most models. Codex sets no cap.
 const CLAUDE_CODE_OUTPUT_CAP: u64 = 32_000;
@@ -48,10 +48,10 @@ impl<'a> Requests<'a> {
             |numbers: u64| (0..numbers).map(|at| format!("{} ", at % FILLER_NUMBERS)).collect::<String>();
         let count = |head: &[(&str, Value)]| {
             let costs = head.iter().map(|(name, value)| counter.field(name, value)).collect::<Vec<_>>();
-            counter.total(&costs.iter().collect::<Vec<_>>(), &[]).tokens
+            counter.total(&costs.iter().collect::<Vec<_>>(), &[]).tokens.0
         };
         let wanted = system_tokens.saturating_sub(count(&head(conversation, &tools, &filler(1))));
-        let numbers = wanted * FILLER_NUMBERS / counter.text(&filler(FILLER_NUMBERS)).max(1);
+        let numbers = wanted * FILLER_NUMBERS / counter.text(&filler(FILLER_NUMBERS)).0.max(1);
         let head = head(conversation, &tools, &filler(numbers + 1));
         Self {
             conversation,
@@ -72,7 +72,7 @@ impl<'a> Requests<'a> {
         }
         let api = self.conversation.api();
         let model = Value::from(step.model.as_str());
-        let history = api.dialect().history_field();
+        let history = api.format().history_field;
         let start = format!(r#"{{"model":{model},"stream":true,{},"{history}":["#, self.head);
         let end = match api {
             Api::Responses => r#"],"store":false}"#.to_owned(),

@@ -41,7 +41,7 @@ pub fn run(conversation: &Conversation, settings: &Settings) -> anyhow::Result<O
             &settings.counter(api, &first.model),
         ),
         provider: SimulatedProvider::new(api, &baseline),
-        proxy: Proxy::new(settings)?,
+        proxy: Proxy::new(settings),
         settings,
     };
     let mut outgrew_limit = false;

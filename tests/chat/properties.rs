@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use plimsoll::{
+use bytes::Bytes;
+use plimsoll_core::{
+    Time, Tokens,
     api::Endpoint,
-    compact::{Checkpoint, Ladder, Rewrite, Sizes},
-    count::{Counter, anchor::Calibration},
-    models::{Output, Window},
-    policy::{
-        BreakerSettings, Case, Compaction, Control, Limit, LimitSource, Mode, Strategy as Steps, Time,
-        Verdict,
-    },
-    transcript::{ItemCache, Scope, Secret, SplitBody, Transcript},
+    compact::{Checkpoint, Rewrite},
+    conversation::{Cause, Kind as RecordKind, Record},
+    count::Calibration,
+    exchange::{ChatRequest, CountCall, ModelProfile, Origin, SplitRequest, SummaryCall, Upstream},
+    limit::{ConfiguredWindow, Discovered},
+    offline::{OfflineProxy, Provider},
+    settings::{self, Compaction, Strategy as Steps},
+    transcript::{ItemCache, Scope, Secret, Tenant},
 };
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -101,77 +103,106 @@ fn new_cache() -> Arc<ItemCache> {
     Arc::new(ItemCache::new(8 << 20))
 }
 
-fn read(agent: &Agent, body: String, cache: Arc<ItemCache>) -> Transcript {
-    let api = Endpoint::of(&agent.path()).unwrap().api;
-    let split_body =
-        SplitBody::new(api, body.into(), Scope { secret: Secret([9; 4]), tenant: 0.into(), cache }).unwrap();
-    split_body.look_up(Counter::new(api, &agent.model, None), false).count().unwrap()
+fn read(agent: &Agent, body: String, cache: Arc<ItemCache>, limit: u64, strategy: Steps) -> Arc<ChatRequest> {
+    let endpoint = Endpoint::of(&agent.path()).unwrap();
+    let scope = Scope { secret: Secret([9; 4]), tenant: Tenant::default(), cache };
+    let split = SplitRequest::new(&endpoint, body.into(), scope).unwrap();
+    let window = Some(ConfiguredWindow::MaxInput(Tokens(limit)));
+    let model = ModelProfile::new(&agent.model, &endpoint, Upstream::default(), window, None);
+    let transcript = split.body.look_up(model.counter.clone(), false).count().unwrap();
+    let compaction =
+        Compaction { strategy, background: false, max_per_turn: u32::MAX, ..Compaction::default() };
+    let origin = Origin {
+        endpoint,
+        headers: &http::HeaderMap::new(),
+        tenant: Tenant::default(),
+        client: Default::default(),
+        upstream: "",
+        model: Arc::new(ModelProfile { binds_thinking: true, truncates: false, ..model }),
+        summariser: None,
+        settings: settings::Settings { compaction, ..Default::default() },
+    };
+    Arc::new(ChatRequest::new(origin, split.envelope, transcript))
 }
 
-/// Decides until there is a request to send, writing each summary that is asked for at once.
-fn compact(transcript: &Transcript, in_use: Arc<Checkpoint>, limit: u64, strategy: Steps) -> Option<Rewrite> {
-    let (window, calibration) = (Window { tokens: limit, output: Output::Separate }, Calibration::default());
-    let compaction = Compaction { strategy, background: false, ..Compaction::default() };
-    let mut case = Case {
-        ladder: Ladder {
-            transcript,
-            sizes: Sizes::new(window, None, compaction.threshold),
-            calibration,
-            binds_thinking: true,
-        },
-        limit: Limit::new(window, LimitSource::Configured),
-        mode: Mode::Compact,
-        compaction: &compaction,
-        breaker: &BreakerSettings::default(),
-        current: &Rewrite::new(transcript, in_use, &calibration),
-        summary: None,
-        control: Control::default(),
-        turn_start: transcript.turn_start(None),
-        running: true,
-        rewritable: true,
-        signalable: false,
-        own_compaction: false,
-        subscription: false,
-        failed_in: None,
-        now: Time::default(),
-    };
-    loop {
-        match case.decide().verdict {
-            Verdict::Forward { rewrite, .. } => return Some(rewrite),
-            Verdict::Wait { cut, .. } => {
-                assert!(case.summary.replace(Arc::new(case.ladder.summary(cut, NOTES))).is_none())
-            }
-            Verdict::Deny(_) => return None,
-        }
+/// Accepts everything, reports no usage, and writes the same notes in a form that every API reads.
+#[derive(Default)]
+struct Lenient {
+    sent: Bytes,
+}
+
+impl Provider for Lenient {
+    fn discover(&mut self, _: &ChatRequest) -> Discovered {
+        Discovered::default()
+    }
+
+    fn count(&mut self, _: &ChatRequest, _: &CountCall) -> Option<Tokens> {
+        None
+    }
+
+    fn send(&mut self, _: &ChatRequest, body: Bytes) -> http::Response<Bytes> {
+        self.sent = body;
+        http::Response::default()
+    }
+
+    fn summarise(&mut self, _: &ChatRequest, _: &SummaryCall) -> Result<http::Response<Bytes>, Cause> {
+        let answer = json!({
+            "delta": {"text": NOTES, "stop_reason": "end_turn"},
+            "stopReason": "end_turn",
+            "object": "response",
+            "output": [{"type": "message", "content": [{"text": NOTES}]}],
+            "choices": [{"message": {"content": NOTES}, "finish_reason": "stop"}],
+            "candidates": [{"content": {"parts": [{"text": NOTES}]}, "finishReason": "STOP"}],
+            "message": {"content": NOTES},
+            "done_reason": "stop",
+        });
+        Ok(http::Response::new(answer.to_string().into()))
     }
 }
 
-fn body(rewrite: &Rewrite, transcript: &Transcript, agent: &Agent) -> String {
-    // Invalid UTF-8 here would be a cut inside a character.
-    rewrite.body(transcript, &[]).map_or_else(|| agent.body(), |body| String::from_utf8(body).unwrap())
+fn checkpoint_in_use(proxy: &OfflineProxy, request: &ChatRequest) -> Arc<Checkpoint> {
+    let found = proxy.memory.recall(request.transcript.chain(), request.keys, Time::default());
+    match found.get(RecordKind::Checkpoint).map(|(_, stored)| &stored.record) {
+        Some(Record::Checkpoint(checkpoint)) => checkpoint.clone(),
+        _ => Arc::default(),
+    }
 }
 
 /// Plays a conversation request by request, and returns how many of them were rewritten.
 fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -> usize {
-    let (mut agent, cache) = (Agent::new(api, ""), new_cache());
+    let mut agent = Agent::new(api, "");
+    let cache = new_cache();
+    let read = |agent: &Agent, body, cache| read(agent, body, cache, limit, strategy);
+    let mut proxy = OfflineProxy::new(1 << 30);
+    let mut provider = Lenient::default();
     agent.user("The first rule.");
-    let (mut in_use, mut rewritten) = (Arc::<Checkpoint>::default(), 0);
+    proxy.serve(read(&agent, agent.body(), cache.clone()), &mut provider, Time::default());
+    let mut in_use = Arc::<Checkpoint>::default();
+    let mut rewritten = 0;
     for (serial, event) in events.iter().enumerate() {
         play(&mut agent, event, serial);
-        let transcript = read(&agent, agent.body(), cache.clone());
-        let Some(rewrite) = compact(&transcript, in_use.clone(), limit, strategy) else {
+        let request = read(&agent, agent.body(), cache.clone());
+        let served = proxy.serve(request.clone(), &mut provider, Time::default()).unwrap();
+        if served.response.status() != 200 {
             assert_eq!(
                 strategy,
                 Steps::Prune,
                 "only without summaries can these histories outgrow the limit"
             );
             break;
-        };
-        assert!(rewrite.tokens() <= limit || strategy == Steps::Prune, "{} > {limit}", rewrite.tokens());
+        }
+        let marks = served.marks.unwrap();
+        // The guard would hold later summaries back.
+        proxy.write(proxy.memory.conversation(marks.conversation).unwrap().reset(), Time::default());
+        let tokens = marks.tokens.0;
+        assert!(tokens <= limit || strategy == Steps::Prune, "{tokens} > {limit}");
+        let rewrite =
+            Rewrite::new(&request.transcript, checkpoint_in_use(&proxy, &request), &Calibration::default());
         if rewrite.checkpoint == in_use {
             continue;
         }
-        let sent = body(&rewrite, &transcript, &agent);
+        // Invalid UTF-8 here would be a cut inside a character.
+        let sent = String::from_utf8(provider.sent.to_vec()).unwrap();
         mock.count(&agent.path(), &sent);
         let contents = serde_json::from_str::<Value>(&sent).unwrap()["contents"].take();
         assert!(
@@ -181,15 +212,16 @@ fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -
         );
         assert!(sent.contains("The first rule.") && !sent.contains('\u{fffd}'));
         assert_eq!(
-            read(&agent, sent.clone(), cache.clone()).estimate_whole(),
+            read(&agent, sent.clone(), cache.clone()).transcript.estimate_whole(),
             rewrite.estimated,
             "what is counted is what is sent"
         );
 
         // As another replica would: from the stored form, with nothing in its item cache.
         let stored = serde_json::from_str(&serde_json::to_string(&rewrite.checkpoint).unwrap()).unwrap();
-        let afresh = read(&agent, agent.body(), new_cache());
-        assert_eq!(body(&Rewrite::new(&afresh, stored, &Calibration::default()), &afresh, &agent), sent);
+        let afresh = &read(&agent, agent.body(), new_cache()).transcript;
+        let reapplied = Rewrite::new(afresh, stored, &Calibration::default()).body(afresh, &[]);
+        assert_eq!(reapplied.map_or_else(|| agent.body(), |body| String::from_utf8(body).unwrap()), sent);
         (in_use, rewritten) = (rewrite.checkpoint, rewritten + 1);
     }
     rewritten

@@ -32,7 +32,8 @@ async fn prompts_and_agents_are_served_on_every_api_with_and_without_tls() {
     let inner = Proxy::start(&mock.url(), &(tls + &limit(WINDOW))).await;
     let outer = Proxy::start(&inner.url, &format!("ca_file = {cert:?}{}", limit(WINDOW))).await;
 
-    let sources = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let sources = ["src", "crates/core/src"].map(|folder| sources(&root.join(folder))).concat();
     let lines: Vec<_> = sources.lines().collect();
     let mut passages = lines.chunks(20).map(|lines| lines.join("\n")).cycle();
     for (proxy, compress) in [(&plain, None), (&outer, Some(Encoding::Gzip))] {

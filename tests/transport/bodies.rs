@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use http::Request;
-use plimsoll::proxy::decode::{DecodeError, Decoder, Encoding};
+use plimsoll::body::decode::{DecodeError, Decoder, Encoding};
 
 use crate::support::{wire::*, *};
 

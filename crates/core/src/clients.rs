@@ -5,20 +5,21 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{Api, Part, Role},
+    api::{Api, Part, PromptField, Role},
     transcript::{Item, Transcript},
 };
 
+/// The numbers are hashed into stored keys, so they must never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Client {
-    ClaudeCode,
-    Codex,
-    Opencode,
-    GeminiCli,
+    ClaudeCode = 0,
+    Codex = 1,
+    Opencode = 2,
+    GeminiCli = 3,
     #[default]
-    Generic,
+    Generic = 4,
 }
 
 /// What makes a client compact its own history and go on.
@@ -183,7 +184,12 @@ impl Quirks {
             }
             Mark::System(text) => {
                 let fields = transcript.fields();
-                let mut system = SYSTEM_FIELDS.iter().filter_map(|name| fields.raw(name));
+                let mut system = transcript
+                    .reader
+                    .api
+                    .format()
+                    .names_of(PromptField::System)
+                    .filter_map(|name| fields.raw(name));
                 !transcript.has_tools()
                     && (system.any(|raw| holds(raw, text))
                         || transcript.head().iter().any(|item| mentions(item, text)))
@@ -198,7 +204,6 @@ impl Quirks {
 
 /// It has no width, and no line breaks at it.
 pub const WORD_JOINER: char = '\u{2060}';
-const SYSTEM_FIELDS: [&str; 4] = ["system", "instructions", "systemInstruction", "system_instruction"];
 
 /// Whether the credential is a login that was issued to one client, and not an API key.
 pub fn is_subscription(headers: &HeaderMap) -> bool {

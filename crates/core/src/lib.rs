@@ -8,7 +8,16 @@
 pub mod api;
 pub mod clients;
 pub mod compact;
+pub mod conversation;
 pub mod count;
+pub mod exchange;
+pub mod limit;
 pub mod models;
-pub mod policy;
+pub mod offline;
+pub mod quota;
+pub mod settings;
+mod time;
 pub mod transcript;
+
+pub use plimsoll_tokens::Tokens;
+pub use time::Time;

@@ -3,20 +3,28 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use plimsoll_core::{
     api::{Api, Platform, json::list},
-    count::{Counter, Estimate, Tokenizer},
+    count::{Counter, Tokenizer},
 };
 use serde_json::{Value, json};
 
 const CLAUDE: &str = "claude-sonnet-4-6";
 
+/// In plain numbers, which the tests add and compare.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Estimate {
+    tokens: u64,
+    low: u64,
+    high: u64,
+}
+
 fn count_with(counter: &Counter, api: Api, request: &Value) -> Estimate {
     let read = request.as_object().unwrap().iter().filter(|(name, _)| counter.reads_field(name));
     let fields: Vec<_> = read.map(|(name, value)| counter.field(name, value)).collect();
-    let history = list(&request[api.dialect().history_field()]);
+    let history = list(&request[api.format().history_field]);
     let items: Vec<_> = history.iter().map(|item| counter.item(item, &api.dialect().read(item))).collect();
     let count = counter.total(&fields.iter().collect::<Vec<_>>(), &items.iter().collect::<Vec<_>>());
     assert!(count.low <= count.tokens && count.tokens <= count.high, "{count:?}");
-    count
+    Estimate { tokens: count.tokens.0, low: count.low.0, high: count.high.0 }
 }
 
 fn count(api: Api, model: &str, request: Value) -> Estimate {
@@ -252,7 +260,7 @@ fn claude_reads_an_output_schema_with_a_line_for_each_value() {
     let counter = Counter::new(Api::Anthropic, CLAUDE, None);
     let [with, without] = [json!({"format": {"schema": schema}}), json!({})]
         .map(|config| count(Api::Anthropic, CLAUDE, json!({"messages": [], "output_config": config})).tokens);
-    let lines = counter.text(&serde_json::to_string_pretty(&schema).unwrap());
+    let lines = counter.text(&serde_json::to_string_pretty(&schema).unwrap()).0;
     assert!((with - without).abs_diff(81 + lines) <= 3, "{with} {without} {lines}");
 }
 
@@ -269,7 +277,7 @@ fn gemini_3_reads_a_declaration_without_quotes_or_escapes() {
     let description = "Says \"go\".\nThen stops. ".repeat(40);
     let tools = json!([{"functionDeclarations": [{"name": "run", "description": description}]}]);
     let declared = count(Api::Gemini, "gemini-3.5-flash", json!({"contents": [], "tools": tools})).tokens;
-    let text = Counter::new(Api::Gemini, "gemini-3.5-flash", None).text(&description);
+    let text = Counter::new(Api::Gemini, "gemini-3.5-flash", None).text(&description).0;
     assert!((text + 6..text + 16).contains(&declared), "{declared} {text}");
 }
 
@@ -332,7 +340,7 @@ fn png(width: u32, height: u32, filler: usize) -> String {
 
 /// What one content block adds to a message.
 fn added(api: Api, model: &str, block: Value) -> Estimate {
-    let field = api.dialect().history_field();
+    let field = api.format().history_field;
     let [with, without] = [vec![block], vec![]].map(|blocks| {
         count(api, model, json!({field: [{"role": "user", "content": blocks, "parts": blocks}]}))
     });

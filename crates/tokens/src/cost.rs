@@ -7,12 +7,20 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::Tokens;
+
 /// A count and the bounds that hold the provider's. It is exact when they meet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Estimate {
-    pub tokens: u64,
-    pub low: u64,
-    pub high: u64,
+    pub tokens: Tokens,
+    pub low: Tokens,
+    pub high: Tokens,
+}
+
+impl Estimate {
+    pub const fn exact(tokens: Tokens) -> Self {
+        Self { tokens, low: tokens, high: tokens }
+    }
 }
 
 /// Tokens, or a factor on tokens: the least, the likeliest and the most. Fractions are kept until
@@ -45,13 +53,17 @@ impl Cost {
         Self::new(self.low.max(other.low), self.likely.max(other.likely), self.high.max(other.high))
     }
 
-    pub fn tokens(self) -> u64 {
-        self.likely.round() as u64
+    pub fn tokens(self) -> Tokens {
+        Tokens(self.likely.round() as u64)
     }
 
     pub fn estimate(self) -> Estimate {
         let tokens = self.tokens();
-        Estimate { tokens, low: (self.low as u64).min(tokens), high: (self.high.ceil() as u64).max(tokens) }
+        Estimate {
+            tokens,
+            low: Tokens(self.low as u64).min(tokens),
+            high: Tokens(self.high.ceil() as u64).max(tokens),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod cost;
 mod file;
 mod key;
 mod o200k;
+mod tokens;
 
 use std::{
     fmt,
@@ -19,6 +20,7 @@ use std::{
 };
 
 pub use cost::{Cost, Estimate};
+pub use tokens::Tokens;
 
 use self::{built_in::BuiltIn, file::File};
 

@@ -23,7 +23,7 @@ fn odd_text() -> impl Strategy<Value = String> {
 fn count(tokenizer: &'static BuiltIn, text: &str) -> usize {
     let cost = Tokenizer::of(tokenizer).cost(text).estimate();
     assert_eq!(cost.low, cost.high);
-    cost.tokens as usize
+    cost.tokens.0 as usize
 }
 
 proptest! {
@@ -57,7 +57,7 @@ fn a_run_longer_than_a_window_has_the_true_count_within_its_bounds() {
         let whole = tiktoken::get_encoding("o200k_base").unwrap().count(&text) as u64;
         let ours = Tokenizer::of(&built_in::O200K).cost(&text).estimate();
         assert!(
-            (ours.low..=ours.high).contains(&whole) && ours.high - ours.low <= 12,
+            (ours.low..=ours.high).contains(&Tokens(whole)) && ours.high - ours.low <= Tokens(12),
             "{unit:?} {ours:?} {whole}"
         );
     }
@@ -97,8 +97,12 @@ fn estimates_are_near_their_references_on_prose_code_json_and_other_languages() 
             [&built_in::CLAUDE_3, &built_in::CLAUDE_4_7, &built_in::GEMINI].into_iter().zip(references)
         {
             let ours = Tokenizer::of(built_in).cost(text).estimate();
-            let near = ours.tokens.abs_diff(reference) * 100 <= reference * 20;
-            assert!(near && (ours.low..=ours.high).contains(&reference), "{} {ours:?} {text}", built_in.name);
+            let near = ours.tokens.0.abs_diff(reference) * 100 <= reference * 20;
+            assert!(
+                near && (ours.low..=ours.high).contains(&Tokens(reference)),
+                "{} {ours:?} {text}",
+                built_in.name
+            );
         }
     }
 }
@@ -142,7 +146,7 @@ fn a_tokenizer_file_loads_on_first_use_and_never_truncates() {
     let tokenizer = tokenizer.unwrap();
     assert!(!tokenizer.is_loaded());
     assert_eq!(tokenizer.cost("ab ba abab"), Cost::exact(5.0));
-    assert_eq!(tokenizer.cost(&"abab b ".repeat(WINDOW)).tokens(), 3 * WINDOW as u64);
+    assert_eq!(tokenizer.cost(&"abab b ".repeat(WINDOW)).tokens().0, 3 * WINDOW as u64);
     assert!(tokenizer.is_loaded() && tokenizer.is_exact());
 }
 

@@ -20,7 +20,7 @@ use clap::Args;
 
 use self::launch::Launch;
 use super::{Source, logging};
-use crate::proxy::Proxy;
+use crate::server::Proxy;
 
 /// Programs that run the package named by their first argument.
 const LAUNCHERS: [&str; 3] = ["npx", "bunx", "pnpx"];

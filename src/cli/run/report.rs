@@ -3,7 +3,7 @@
 use prometheus::IntCounterVec;
 use prometheus::core::Collector;
 
-use crate::metrics::Metrics;
+use crate::telemetry::Metrics;
 
 pub fn summary(metrics: &Metrics) -> String {
     let requests = total(&metrics.requests, None);

@@ -9,10 +9,8 @@ use super::{
     claude_code_thread::{NodeId, Thread},
     line::{Line, object},
 };
-use crate::{
-    api::json::{list, text},
-    replay::{Conversation, Reason},
-};
+use crate::replay::{Conversation, Reason};
+use plimsoll_core::api::json::{list, text};
 
 /// Types of line that hold nothing that was sent. `progress` also has copies of a subagent's messages.
 const BOOKKEEPING: [&str; 14] = [

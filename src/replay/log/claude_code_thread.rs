@@ -7,11 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::line::{step_key, tokens};
-use crate::{
-    api::json::text,
-    clients::Client,
-    replay::{Conversation, Item, ItemId, Reason, Step, Usage},
-};
+use crate::replay::{Conversation, Item, ItemId, Reason, Step, Usage};
+use plimsoll_core::{api::json::text, clients::Client};
 
 pub type NodeId = usize;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::line::{Line, object, step_key, tokens};
-use crate::{
+use crate::replay::{Conversation, Item, ItemId, Reason, Step, Usage};
+use plimsoll_core::{
     api::json::{list, text},
     clients::Client,
-    replay::{Conversation, Item, ItemId, Reason, Step, Usage},
 };
 
 /// Items that Codex keeps in its history for itself.

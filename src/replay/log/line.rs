@@ -6,10 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::{
-    api::json,
-    replay::{Reason, Usage},
-};
+use crate::replay::{Reason, Usage};
+use plimsoll_core::api::json;
 
 /// Ten times the largest window. The unlogged system prompt is rebuilt at the size that usage shows.
 const MAX_TOKENS: u64 = 10_000_000;

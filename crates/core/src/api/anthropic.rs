@@ -1,16 +1,19 @@
 //! Anthropic Messages, also as Vertex and Bedrock serve it.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Platform, Prompt, Refusal,
-    Role, Source, ToolCall, ToolResult, Usage, chat,
-    json::{either, from_end, list, set, text},
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
+    Options, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall, ToolResult,
+    Usage, Vendor, chat, endpoint,
+    json::{either, from_end, list, set, text, tokens},
 };
+use crate::Tokens;
 
 /// Anthropic refuses a smaller thinking budget, and one that is not below `max_tokens`.
-const MIN_THINKING_BUDGET: u64 = 1024;
+const MIN_THINKING_BUDGET: Tokens = Tokens(1024);
 /// Stands in a message that held only thinking, since none may be empty.
 pub(super) const THINKING_REMOVED: &str = "[thinking removed]";
 const COUNTED_FIELDS: [&str; 10] = [
@@ -26,9 +29,70 @@ const COUNTED_FIELDS: [&str; 10] = [
     "anthropic_version",
 ];
 
+const FORMAT: Format = Format {
+    vendor: Vendor::Anthropic,
+    history_field: "messages",
+    lone_history: LoneHistory::Never,
+    prompt_fields: &[
+        ("system", PromptField::System),
+        ("tools", PromptField::Tools),
+        ("tool_choice", PromptField::ToolChoice),
+        ("output_config", PromptField::OutputSchema),
+        ("output_format", PromptField::OutputSchema),
+        ("thinking", PromptField::Thinking),
+        ("context_management", PromptField::ContextEdits),
+    ],
+    count_wrappers: &[],
+    stream_query: None,
+    usage_marker: "usage",
+    overflows_in_stream: false,
+    has_websocket: false,
+    truncates: false,
+    names_speakers: false,
+    has_bare_items: false,
+    thoughts_are_text: false,
+    reads_pdf_as_text: false,
+};
+
 pub struct Anthropic;
 
 impl Dialect for Anthropic {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        match (endpoint::last_segment(parent), last) {
+            // OpenAI's threads and conversations have `messages` of their own.
+            ("v1" | "", "messages") => Some(Endpoint::native(Api::Anthropic, Purpose::Generate, parent)),
+            ("messages", "count_tokens") => Some(Endpoint::native(Api::Anthropic, Purpose::Count, parent)),
+            (_, "invoke" | "invoke-with-response-stream") => {
+                // Each vendor has its own body format under `invoke`, and an ARN hides the vendor.
+                let may_be_claude = |model: &str| model.contains("anthropic") || model.starts_with("arn:");
+                Endpoint::bedrock(Api::Anthropic, parent)
+                    .filter(|found| found.model.as_deref().is_some_and(may_be_claude))
+            }
+            _ if parent.ends_with("/anthropic/models") => vertex_endpoint(parent, &endpoint::decoded(last)),
+            _ => None,
+        }
+    }
+
+    fn streaming_path(&self, endpoint: &Endpoint, path: &str, model: &str) -> String {
+        match endpoint.platform {
+            Platform::Bedrock => endpoint::bedrock_path(path, model, "invoke-with-response-stream"),
+            _ if endpoint.model.is_some() => endpoint::google_path(path, model, "streamRawPredict"),
+            _ => endpoint::native_path(path, model),
+        }
+    }
+
+    fn discovery_paths(&self, path: &str, model: &str) -> DiscoveryPaths {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+        let listed = DiscoveryPaths::listed(path, "/messages");
+        let entry =
+            listed.list.as_ref().map(|list| format!("{list}/{}", utf8_percent_encode(model, ESCAPED)));
+        DiscoveryPaths { entry, ..listed }
+    }
+
     fn options(&self, fields: &Fields) -> Options {
         let continued = fields.value("thread").is_some_and(|thread| thread["type"] == "continue");
         Options { output_cap: fields.get("max_tokens"), server_state: continued, ..Options::default() }
@@ -76,8 +140,8 @@ impl Dialect for Anthropic {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
-        let mut changes = vec![("max_tokens", output_cap.into())];
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
+        let mut changes = vec![("max_tokens", output_cap.0.into())];
         changes.extend(
             fields
                 .value("thinking")
@@ -126,6 +190,10 @@ impl Dialect for Anthropic {
         body
     }
 
+    fn can_count(&self, endpoint: &Endpoint) -> bool {
+        endpoint.platform != Platform::Bedrock
+    }
+
     fn count_call(&self, path: &str, endpoint: &Endpoint, fields: &Fields) -> Option<(String, Vec<u8>)> {
         let path = match endpoint.platform {
             Platform::Bedrock => return None,
@@ -133,10 +201,6 @@ impl Dialect for Anthropic {
             Platform::Native | Platform::Azure => format!("{path}/count_tokens"),
         };
         Some((path, fields.subset(|name| COUNTED_FIELDS.contains(&name), endpoint.model.as_deref())))
-    }
-
-    fn usage_marker(&self) -> &'static str {
-        "usage"
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
@@ -148,7 +212,7 @@ impl Dialect for Anthropic {
         }
         let event: Event = serde_json::from_slice(event).ok()?;
         let reported = &event.message.as_deref().unwrap_or(&event).usage;
-        let number = |name: &str| reported[name].as_u64().unwrap_or(0);
+        let number = |name: &str| tokens(&reported[name]).unwrap_or_default();
         usage.output = usage.output.max(number("output_tokens"));
         // `message_start` has the request as sent; later figures add up server tools' iterations.
         let summed = list(&reported["iterations"]).len() > 1
@@ -158,7 +222,7 @@ impl Dialect for Anthropic {
         if usage.input.is_none() && !summed {
             usage.cached = number("cache_read_input_tokens");
             let parts = [number("input_tokens"), usage.cached, number("cache_creation_input_tokens")];
-            usage.input = Some(parts.into_iter().fold(0, u64::saturating_add)).filter(|total| *total > 0);
+            usage.input = Some(parts.into_iter().sum()).filter(|total| *total > Tokens::ZERO);
         }
         Some(())
     }
@@ -168,6 +232,15 @@ impl Dialect for Anthropic {
         list(&event["content"]).iter().for_each(|block| answer.push(&block["text"]));
         answer.stop(&event.get("delta").unwrap_or(event)["stop_reason"], &["end_turn", "stop_sequence"]);
     }
+}
+
+fn vertex_endpoint(parent: &str, last: &str) -> Option<Endpoint> {
+    let (purpose, model) = match last.rsplit_once(':')? {
+        ("count-tokens", "rawPredict") => (Purpose::Count, None),
+        (model, "rawPredict" | "streamRawPredict") => (Purpose::Generate, Some(model)),
+        _ => return None,
+    };
+    Some(Endpoint::google(Api::Anthropic, purpose, parent, model))
 }
 
 fn part(block: &Value) -> Part<'_> {
@@ -208,13 +281,13 @@ fn loads_tools(result: &Value) -> bool {
 }
 
 /// The thinking settings that an output cap needs, if the old ones do not fit it.
-pub(super) fn thinking_within(mut thinking: Value, output_cap: u64) -> Option<Value> {
-    if thinking["budget_tokens"].as_u64()? < output_cap {
+pub(super) fn thinking_within(mut thinking: Value, output_cap: Tokens) -> Option<Value> {
+    if tokens(&thinking["budget_tokens"])? < output_cap {
         return None;
     }
     if output_cap <= MIN_THINKING_BUDGET {
         return Some(json!({"type": "disabled"}));
     }
-    set(&mut thinking, "budget_tokens", (output_cap / 2).max(MIN_THINKING_BUDGET))?;
+    set(&mut thinking, "budget_tokens", (output_cap / 2).max(MIN_THINKING_BUDGET).0)?;
     Some(thinking)
 }

@@ -7,10 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform, Prompt,
-    Reason, Refusal, Role, Source, ToolCall, Usage,
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
+    Message, Options, Part, Platform, Prompt, PromptField, Purpose, Reason, Refusal, Role, Source, ToolCall,
+    Usage, Vendor, endpoint,
     json::{either, either_mut, from_end, list, set, text},
 };
+use crate::Tokens;
 
 const OUTPUT_CAPS: [&str; 2] = ["max_completion_tokens", "max_tokens"];
 
@@ -18,9 +20,50 @@ const THINKING: [&str; 2] = ["reasoning_content", "reasoning"];
 /// Where OpenRouter and LiteLLM carry Claude's thinking blocks.
 const SIGNED_THINKING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
 
+const FORMAT: Format = Format {
+    vendor: Vendor::OpenAi,
+    history_field: "messages",
+    lone_history: LoneHistory::Never,
+    prompt_fields: &[
+        ("tools", PromptField::Tools),
+        ("functions", PromptField::Tools),
+        ("tool_choice", PromptField::ToolChoice),
+        ("function_call", PromptField::ToolChoice),
+        ("parallel_tool_calls", PromptField::ParallelCalls),
+        ("response_format", PromptField::OutputSchema),
+    ],
+    count_wrappers: &[],
+    stream_query: None,
+    usage_marker: "prompt_tokens",
+    overflows_in_stream: false,
+    has_websocket: false,
+    truncates: false,
+    names_speakers: true,
+    has_bare_items: false,
+    thoughts_are_text: false,
+    reads_pdf_as_text: false,
+};
+
 pub struct Chat;
 
 impl Dialect for Chat {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        let is_ours = last == "completions" && endpoint::last_segment(parent) == "chat";
+        is_ours.then(|| Endpoint::native(Api::Chat, Purpose::Generate, parent))
+    }
+
+    fn streaming_path(&self, _endpoint: &Endpoint, path: &str, model: &str) -> String {
+        endpoint::native_path(path, model)
+    }
+
+    fn discovery_paths(&self, path: &str, _model: &str) -> DiscoveryPaths {
+        DiscoveryPaths::listed(path, "/chat/completions")
+    }
+
     fn options(&self, fields: &Fields) -> Options {
         Options { output_cap: OUTPUT_CAPS.iter().find_map(|name| fields.get(name)), ..Options::default() }
     }
@@ -80,11 +123,11 @@ impl Dialect for Chat {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
         OUTPUT_CAPS
             .into_iter()
             .filter(|name| fields.has(name))
-            .map(|name| (name, output_cap.into()))
+            .map(|name| (name, output_cap.0.into()))
             .collect()
     }
 
@@ -115,8 +158,12 @@ impl Dialect for Chat {
         body
     }
 
-    fn usage_marker(&self) -> &'static str {
-        "prompt_tokens"
+    fn can_count(&self, _endpoint: &Endpoint) -> bool {
+        false
+    }
+
+    fn count_call(&self, _path: &str, _endpoint: &Endpoint, _fields: &Fields) -> Option<(String, Vec<u8>)> {
+        None
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
@@ -137,7 +184,7 @@ impl Dialect for Chat {
             #[serde(borrow)]
             cached_tokens: Option<&'a RawValue>,
         }
-        let number = |raw: Option<&RawValue>| raw?.get().parse::<u64>().ok();
+        let number = |raw: Option<&RawValue>| raw?.get().parse().ok().map(Tokens);
         let object_at = |key: usize| {
             let value = event.get(key + KEY.needle().len()..)?.trim_ascii_start().strip_prefix(b":")?;
             Some(value.trim_ascii_start()).filter(|value| value.starts_with(b"{"))
@@ -148,8 +195,8 @@ impl Dialect for Chat {
         let cached = reported.prompt_tokens_details.and_then(|details| number(details.cached_tokens));
         *usage = Usage {
             input: Some(number(reported.prompt_tokens)?),
-            cached: cached.or(number(reported.prompt_cache_hit_tokens)).unwrap_or(0),
-            output: number(reported.completion_tokens).unwrap_or(0),
+            cached: cached.or(number(reported.prompt_cache_hit_tokens)).unwrap_or_default(),
+            output: number(reported.completion_tokens).unwrap_or_default(),
         };
         Some(())
     }
@@ -207,11 +254,11 @@ pub(super) fn prompt_messages(prompt: &Prompt) -> Value {
     json!([{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.text}])
 }
 
-pub(super) fn with_output(input: u64, maximum: u64, output: u64) -> String {
+pub(super) fn with_output(input: Tokens, maximum: Tokens, output: Tokens) -> String {
     format!(
         "This model's maximum context length is {maximum} tokens. However, you requested {} tokens ({input} in \
          the messages, {output} in the completion). Please reduce the length of the messages or completion.",
-        input.saturating_add(output)
+        input + output
     )
 }
 

@@ -4,18 +4,60 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal, Source,
-    ToolCall, Usage,
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
+    Options, Part, Prompt, PromptField, Refusal, Source, ToolCall, Usage, Vendor,
     anthropic::{THINKING_REMOVED, thinking_within},
-    chat,
-    json::{either, from_end, list, set, text},
+    chat, endpoint,
+    json::{either, from_end, list, set, text, tokens},
+};
+use crate::Tokens;
+
+const FORMAT: Format = Format {
+    vendor: Vendor::Amazon,
+    history_field: "messages",
+    lone_history: LoneHistory::Never,
+    prompt_fields: &[
+        ("system", PromptField::System),
+        ("tools", PromptField::Tools),
+        ("toolConfig", PromptField::ToolConfig),
+        ("additionalModelRequestFields", PromptField::Thinking),
+    ],
+    count_wrappers: &[],
+    stream_query: None,
+    usage_marker: "inputTokens",
+    overflows_in_stream: false,
+    has_websocket: false,
+    truncates: false,
+    names_speakers: false,
+    has_bare_items: false,
+    thoughts_are_text: false,
+    reads_pdf_as_text: true,
 };
 
 pub struct Converse;
 
 impl Dialect for Converse {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        match last {
+            "converse" | "converse-stream" => Endpoint::bedrock(Api::Converse, parent),
+            _ => None,
+        }
+    }
+
+    fn streaming_path(&self, _endpoint: &Endpoint, path: &str, model: &str) -> String {
+        endpoint::bedrock_path(path, model, "converse-stream")
+    }
+
+    fn discovery_paths(&self, _path: &str, _model: &str) -> DiscoveryPaths {
+        DiscoveryPaths::default()
+    }
+
     fn options(&self, fields: &Fields) -> Options {
-        let output_cap = fields.value("inferenceConfig").and_then(|config| config["maxTokens"].as_u64());
+        let output_cap = fields.value("inferenceConfig").and_then(|config| tokens(&config["maxTokens"]));
         // A managed prompt is held by Bedrock.
         Options { output_cap, server_state: fields.has("promptVariables"), ..Options::default() }
     }
@@ -49,10 +91,10 @@ impl Dialect for Converse {
         }
     }
 
-    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
         let config = || {
             let mut config = fields.value("inferenceConfig")?;
-            set(&mut config, "maxTokens", output_cap).map(|()| ("inferenceConfig", config))
+            set(&mut config, "maxTokens", output_cap.0).map(|()| ("inferenceConfig", config))
         };
         let thinking = || {
             let mut extra = fields.value("additionalModelRequestFields")?;
@@ -85,8 +127,12 @@ impl Dialect for Converse {
         })
     }
 
-    fn usage_marker(&self) -> &'static str {
-        "inputTokens"
+    fn can_count(&self, _endpoint: &Endpoint) -> bool {
+        false
+    }
+
+    fn count_call(&self, _path: &str, _endpoint: &Endpoint, _fields: &Fields) -> Option<(String, Vec<u8>)> {
+        None
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
@@ -96,14 +142,10 @@ impl Dialect for Converse {
             usage: Value,
         }
         let reported = serde_json::from_slice::<Event>(event).ok()?.usage;
-        let number = |name: &str| reported[name].as_u64().unwrap_or(0);
+        let number = |name: &str| tokens(&reported[name]).unwrap_or_default();
         let cached = number("cacheReadInputTokens");
-        let parts = [reported["inputTokens"].as_u64()?, cached, number("cacheWriteInputTokens")];
-        *usage = Usage {
-            input: Some(parts.into_iter().fold(0, u64::saturating_add)),
-            cached,
-            output: number("outputTokens"),
-        };
+        let parts = [tokens(&reported["inputTokens"])?, cached, number("cacheWriteInputTokens")];
+        *usage = Usage { input: Some(parts.into_iter().sum()), cached, output: number("outputTokens") };
         Some(())
     }
 

@@ -24,6 +24,17 @@ pub enum Framing {
 }
 
 impl Framing {
+    /// None for a response that cannot be read.
+    pub fn of_response(status: u16, content_type: Option<&str>) -> Option<Self> {
+        match content_type {
+            // An error is one document, whatever its type says.
+            _ if !(200..300).contains(&status) => Some(Self::Whole),
+            Some(declared) => Self::of(declared),
+            // Some servers stream without saying so.
+            None => Some(Self::Lines),
+        }
+    }
+
     pub fn of(content_type: &str) -> Option<Self> {
         const KINDS: [(&str, Framing); 4] = [
             ("application/json", Framing::Whole),

@@ -7,9 +7,10 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{
-    MAX_REPORTED,
     json::{self, text},
+    usage::MAX_REPORTED,
 };
+use crate::Tokens;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -22,8 +23,8 @@ pub enum Failure {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Overflow {
     /// The provider's count of the prompt, where it gives a true one.
-    pub input: Option<u64>,
-    pub limit: Option<u64>,
+    pub input: Option<Tokens>,
+    pub limit: Option<Tokens>,
     /// The limit is on input and requested output together.
     pub with_output: bool,
 }
@@ -108,11 +109,17 @@ fn in_message(message: &str) -> Option<Failure> {
 
 fn numbers(found: &Captures) -> Overflow {
     let number = |name| {
-        found.name(name)?.as_str().parse::<u64>().ok().filter(|number| (2..=MAX_REPORTED).contains(number))
+        found
+            .name(name)?
+            .as_str()
+            .parse()
+            .ok()
+            .map(Tokens)
+            .filter(|number| (Tokens(2)..=MAX_REPORTED).contains(number))
     };
     Overflow {
         input: number("n"),
-        limit: number("l").or(number("w")).or(number("c").map(|window| window - 1)),
+        limit: number("l").or(number("w")).or(number("c").map(|window| window - Tokens(1))),
         with_output: number("w").is_some(),
     }
 }
@@ -128,7 +135,7 @@ mod tests {
     }
 
     fn overflow(input: Option<u64>, limit: Option<u64>, with_output: bool) -> Option<Failure> {
-        Some(Failure::Overflow(Overflow { input, limit, with_output }))
+        Some(Failure::Overflow(Overflow { input: input.map(Tokens), limit: limit.map(Tokens), with_output }))
     }
 
     #[test]

@@ -4,10 +4,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Platform, Prompt,
-    Refusal, Role, Source, ToolCall, ToolResult, Usage,
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
+    Message, Options, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall,
+    ToolResult, Usage, Vendor, endpoint,
     json::{either, either_mut, from_end, list, set, text},
 };
+use crate::Tokens;
 
 const CALL: [&str; 2] = ["functionCall", "function_call"];
 const RESPONSE: [&str; 2] = ["functionResponse", "function_response"];
@@ -18,18 +20,60 @@ const CONTINUATION: [&str; 2] = ["continuationToken", "continuation_token"];
 const VERTEX_COUNTED_FIELDS: [&str; 6] =
     ["contents", "tools", "systemInstruction", "system_instruction", "generationConfig", "generation_config"];
 
+const FORMAT: Format = Format {
+    vendor: Vendor::Google,
+    history_field: "contents",
+    lone_history: LoneHistory::Message,
+    prompt_fields: &[
+        ("systemInstruction", PromptField::System),
+        ("system_instruction", PromptField::System),
+        ("tools", PromptField::Tools),
+        ("generationConfig", PromptField::OutputSchema),
+        ("generation_config", PromptField::OutputSchema),
+    ],
+    count_wrappers: &["generateContentRequest", "generate_content_request"],
+    stream_query: Some("alt=sse"),
+    usage_marker: "promptTokenCount",
+    overflows_in_stream: false,
+    has_websocket: false,
+    truncates: false,
+    names_speakers: false,
+    has_bare_items: false,
+    thoughts_are_text: true,
+    reads_pdf_as_text: false,
+};
+
 pub struct Gemini;
 
 impl Dialect for Gemini {
-    fn history_field(&self) -> &'static str {
-        "contents"
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        let last = endpoint::decoded(last);
+        let (model, purpose) = match last.rsplit_once(':')? {
+            (model, "generateContent" | "streamGenerateContent") => (model, Purpose::Generate),
+            (model, "countTokens") => (model, Purpose::Count),
+            _ => return None,
+        };
+        Some(Endpoint::google(Api::Gemini, purpose, parent, Some(model)))
+    }
+
+    fn streaming_path(&self, _endpoint: &Endpoint, path: &str, model: &str) -> String {
+        endpoint::google_path(path, model, "streamGenerateContent")
+    }
+
+    fn discovery_paths(&self, path: &str, _model: &str) -> DiscoveryPaths {
+        let entry = path.rsplit_once(':').map_or(path, |(model, _)| model);
+        DiscoveryPaths { entry: Some(entry.to_owned()), ..DiscoveryPaths::default() }
     }
 
     fn options(&self, fields: &Fields) -> Options {
         #[derive(Deserialize)]
         struct Config {
             #[serde(alias = "maxOutputTokens")]
-            max_output_tokens: u64,
+            max_output_tokens: Tokens,
         }
         Options {
             output_cap: CONFIG
@@ -68,10 +112,12 @@ impl Dialect for Gemini {
         part_at(item, &CALL, back)?.get_mut("args")
     }
 
-    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+    fn strip_thinking(&self, _item: &mut Value) {}
+
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
         let lowered = |name| {
             let mut config = fields.value(name)?;
-            *either_mut(&mut config, &OUTPUT_CAP)? = output_cap.into();
+            *either_mut(&mut config, &OUTPUT_CAP)? = output_cap.0.into();
             Some((name, config))
         };
         CONFIG.into_iter().filter_map(lowered).collect()
@@ -104,6 +150,10 @@ impl Dialect for Gemini {
         body
     }
 
+    fn can_count(&self, _endpoint: &Endpoint) -> bool {
+        true
+    }
+
     fn count_call(&self, path: &str, endpoint: &Endpoint, fields: &Fields) -> Option<(String, Vec<u8>)> {
         let path = format!("{}:countTokens", path.rsplit_once(':')?.0);
         if endpoint.platform == Platform::Vertex {
@@ -111,10 +161,6 @@ impl Dialect for Gemini {
         }
         let request = fields.subset(|_| true, Some(&format!("models/{}", endpoint.model.as_ref()?)));
         Some((path, [&b"{\"generateContentRequest\":"[..], &request, b"}"].concat()))
-    }
-
-    fn usage_marker(&self) -> &'static str {
-        "promptTokenCount"
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
@@ -126,17 +172,17 @@ impl Dialect for Gemini {
         #[derive(Default, Deserialize)]
         #[serde(rename_all = "camelCase", default)]
         struct Reported {
-            prompt_token_count: Option<u64>,
-            cached_content_token_count: u64,
-            candidates_token_count: u64,
-            thoughts_token_count: u64,
+            prompt_token_count: Option<Tokens>,
+            cached_content_token_count: Tokens,
+            candidates_token_count: Tokens,
+            thoughts_token_count: Tokens,
         }
         // The last chunk is right: early ones can leave out media.
         let reported = serde_json::from_slice::<Event>(event).ok()?.usage_metadata;
         *usage = Usage {
             input: Some(reported.prompt_token_count?),
             cached: reported.cached_content_token_count,
-            output: reported.candidates_token_count.saturating_add(reported.thoughts_token_count),
+            output: reported.candidates_token_count + reported.thoughts_token_count,
         };
         Some(())
     }

@@ -11,6 +11,7 @@ use serde::{
 use serde_json::{Value, value::RawValue};
 
 use super::tree;
+use crate::Tokens;
 
 /// A tree costs about 100 bytes a value, so this keeps one item's tree near 100 MB.
 pub const MAX_VALUES: usize = 1_000_000;
@@ -110,6 +111,10 @@ fn mend_surrogates(raw: &[u8]) -> Cow<'_, [u8]> {
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub fn tokens(value: &Value) -> Option<Tokens> {
+    value.as_u64().map(Tokens)
 }
 
 /// The elements of an array; a lone value stands for an array of one, and null for none.

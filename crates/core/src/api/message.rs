@@ -2,24 +2,25 @@
 
 use serde_json::Value;
 
-/// Whose item it is, which decides what compaction may do with it.
+/// Whose item it is, which decides what compaction may do with it. The numbers are hashed into stored
+/// keys, so they must never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A system or developer message.
-    System,
-    User,
+    System = 0,
+    User = 1,
     /// Anything that the model produced: text, calls, reasoning.
-    Assistant,
+    Assistant = 2,
     /// A tool result that is an item of its own.
-    Tool,
+    Tool = 3,
     /// An item that carries lasting state, or that we do not understand.
-    Lasting,
+    Lasting = 4,
     /// The provider's own opaque summary of an earlier history.
-    Compacted,
+    Compacted = 5,
     /// A message with the provider's own summary, before which it ignores everything.
-    Restart,
+    Restart = 6,
     /// Stands for an item that the provider holds.
-    Reference,
+    Reference = 7,
 }
 
 #[derive(Debug)]

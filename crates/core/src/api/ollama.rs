@@ -4,19 +4,55 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, MediaKind, Message, Options, Part, Prompt, Refusal, Role,
-    Source, ToolCall, Usage,
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
+    Options, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall, Usage, Vendor,
     chat::{self, Chat},
-    json::{list, set, text},
+    endpoint,
+    json::{list, set, text, tokens},
+};
+use crate::Tokens;
+
+const FORMAT: Format = Format {
+    vendor: Vendor::Ollama,
+    history_field: "messages",
+    lone_history: LoneHistory::Never,
+    prompt_fields: &[("tools", PromptField::Tools)],
+    count_wrappers: &[],
+    stream_query: None,
+    usage_marker: "prompt_eval_count",
+    overflows_in_stream: false,
+    has_websocket: false,
+    truncates: true,
+    names_speakers: false,
+    has_bare_items: false,
+    thoughts_are_text: false,
+    reads_pdf_as_text: false,
 };
 
 pub struct Ollama;
 
 impl Dialect for Ollama {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        let is_ours = last == "chat" && endpoint::last_segment(parent) == "api";
+        is_ours.then(|| Endpoint::native(Api::Ollama, Purpose::Generate, parent))
+    }
+
+    fn streaming_path(&self, _endpoint: &Endpoint, path: &str, model: &str) -> String {
+        endpoint::native_path(path, model)
+    }
+
+    fn discovery_paths(&self, _path: &str, _model: &str) -> DiscoveryPaths {
+        DiscoveryPaths { may_be_ollama: true, ..DiscoveryPaths::default() }
+    }
+
     fn options(&self, fields: &Fields) -> Options {
         let options = fields.value("options").unwrap_or_default();
-        let window = options["num_ctx"].as_u64().filter(|window| *window > 0);
-        Options { output_cap: options["num_predict"].as_u64(), window, ..Options::default() }
+        let window = tokens(&options["num_ctx"]).filter(|window| *window > Tokens::ZERO);
+        Options { output_cap: tokens(&options["num_predict"]), window, ..Options::default() }
     }
 
     fn read<'a>(&self, item: &'a Value) -> Message<'a> {
@@ -62,9 +98,11 @@ impl Dialect for Ollama {
         Chat.arguments_mut(item, back)
     }
 
-    fn lower_output_cap(&self, fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
+    fn strip_thinking(&self, _item: &mut Value) {}
+
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
         let mut options = fields.value("options").unwrap_or_default();
-        set(&mut options, "num_predict", output_cap).map(|()| ("options", options)).into_iter().collect()
+        set(&mut options, "num_predict", output_cap.0).map(|()| ("options", options)).into_iter().collect()
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
@@ -79,7 +117,7 @@ impl Dialect for Ollama {
         let mut options = json!({"num_predict": prompt.output_cap});
         // Another window would reload the model.
         if let Some(window) = self.options(fields).window {
-            set(&mut options, "num_ctx", window);
+            set(&mut options, "num_ctx", window.0);
         }
         let mut body = json!({
             "model": prompt.model,
@@ -93,19 +131,24 @@ impl Dialect for Ollama {
         body
     }
 
-    fn usage_marker(&self) -> &'static str {
-        "prompt_eval_count"
+    fn can_count(&self, _endpoint: &Endpoint) -> bool {
+        false
+    }
+
+    fn count_call(&self, _path: &str, _endpoint: &Endpoint, _fields: &Fields) -> Option<(String, Vec<u8>)> {
+        None
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
         #[derive(Deserialize)]
         struct Event {
-            prompt_eval_count: u64,
+            prompt_eval_count: Tokens,
             #[serde(default)]
-            eval_count: u64,
+            eval_count: Tokens,
         }
         let event: Event = serde_json::from_slice(event).ok()?;
-        *usage = Usage { input: Some(event.prompt_eval_count), cached: 0, output: event.eval_count };
+        *usage =
+            Usage { input: Some(event.prompt_eval_count), cached: Tokens::ZERO, output: event.eval_count };
         Some(())
     }
 

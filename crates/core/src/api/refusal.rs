@@ -1,5 +1,7 @@
 //! Our own errors, in terms that each API renders in its own envelope.
 
+use crate::Tokens;
+
 /// The value of `x-plimsoll-reason`, and the error's code where it is not the provider's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
@@ -47,10 +49,10 @@ impl Reason {
 /// The numbers that an overflow error quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Excess {
-    pub input: u64,
-    pub maximum: u64,
+    pub input: Tokens,
+    pub maximum: Tokens,
     /// The requested output, when only input and output together are too much.
-    pub output: Option<u64>,
+    pub output: Option<Tokens>,
 }
 
 #[derive(Clone, Debug)]

@@ -4,10 +4,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Dialect, Endpoint, Excess, Fields, Media, MediaKind, Message, Options, Part, Prompt, Refusal,
-    Role, Source, Thinking, ToolCall, Usage, chat,
-    json::{either, either_mut, list, set, text},
+    Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
+    Message, Options, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, Thinking, ToolCall, Usage,
+    Vendor, chat, endpoint,
+    json::{either, either_mut, list, set, text, tokens},
 };
+use crate::Tokens;
 
 /// Calls that the provider runs itself. They have no output item, and make usage a sum.
 const HOSTED_CALLS: [&str; 5] =
@@ -26,11 +28,52 @@ const COUNTED_FIELDS: [&str; 10] = [
     "conversation",
 ];
 
+const FORMAT: Format = Format {
+    vendor: Vendor::OpenAi,
+    history_field: "input",
+    lone_history: LoneHistory::Text,
+    prompt_fields: &[
+        ("instructions", PromptField::System),
+        ("tools", PromptField::Tools),
+        ("tool_choice", PromptField::ToolChoice),
+        ("parallel_tool_calls", PromptField::ParallelCalls),
+        ("text", PromptField::OutputSchema),
+        ("reasoning", PromptField::ReasoningContext),
+    ],
+    count_wrappers: &[],
+    stream_query: None,
+    usage_marker: "input_tokens",
+    overflows_in_stream: true,
+    has_websocket: true,
+    truncates: false,
+    names_speakers: false,
+    has_bare_items: true,
+    thoughts_are_text: false,
+    reads_pdf_as_text: false,
+};
+
 pub struct Responses;
 
 impl Dialect for Responses {
-    fn history_field(&self) -> &'static str {
-        "input"
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint> {
+        let purpose = match last {
+            "responses" => Purpose::Generate,
+            "input_tokens" if endpoint::last_segment(parent) == "responses" => Purpose::Count,
+            _ => return None,
+        };
+        Some(Endpoint::native(Api::Responses, purpose, parent))
+    }
+
+    fn streaming_path(&self, _endpoint: &Endpoint, path: &str, model: &str) -> String {
+        endpoint::native_path(path, model)
+    }
+
+    fn discovery_paths(&self, path: &str, _model: &str) -> DiscoveryPaths {
+        DiscoveryPaths::listed(path, "/responses")
     }
 
     fn options(&self, fields: &Fields) -> Options {
@@ -98,8 +141,10 @@ impl Dialect for Responses {
         either_mut(item, &ARGUMENTS)
     }
 
-    fn lower_output_cap(&self, _fields: &Fields, output_cap: u64) -> Vec<(&'static str, Value)> {
-        vec![("max_output_tokens", output_cap.into())]
+    fn strip_thinking(&self, _item: &mut Value) {}
+
+    fn lower_output_cap(&self, _fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
+        vec![("max_output_tokens", output_cap.0.into())]
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
@@ -125,12 +170,12 @@ impl Dialect for Responses {
         body
     }
 
-    fn count_call(&self, path: &str, _endpoint: &Endpoint, fields: &Fields) -> Option<(String, Vec<u8>)> {
-        Some((format!("{path}/input_tokens"), fields.subset(|name| COUNTED_FIELDS.contains(&name), None)))
+    fn can_count(&self, _endpoint: &Endpoint) -> bool {
+        true
     }
 
-    fn usage_marker(&self) -> &'static str {
-        "input_tokens"
+    fn count_call(&self, path: &str, _endpoint: &Endpoint, fields: &Fields) -> Option<(String, Vec<u8>)> {
+        Some((format!("{path}/input_tokens"), fields.subset(|name| COUNTED_FIELDS.contains(&name), None)))
     }
 
     fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()> {
@@ -146,13 +191,13 @@ impl Dialect for Responses {
         }
         let outer: Response = serde_json::from_slice(event).ok()?;
         let response = outer.response.as_deref().unwrap_or(&outer);
-        let input = response.usage["input_tokens"].as_u64()?;
+        let input = tokens(&response.usage["input_tokens"])?;
         let summed = response.reasoning["mode"] == "pro"
             || response.output.iter().flatten().any(|item| HOSTED_CALLS.contains(&item.r#type.as_str()));
         *usage = Usage {
             input: (!summed).then_some(input),
-            cached: response.usage["input_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),
-            output: response.usage["output_tokens"].as_u64().unwrap_or(0),
+            cached: tokens(&response.usage["input_tokens_details"]["cached_tokens"]).unwrap_or_default(),
+            output: tokens(&response.usage["output_tokens"]).unwrap_or_default(),
         };
         Some(())
     }
@@ -211,7 +256,7 @@ pub fn is_opening_event(event: &[u8]) -> bool {
 
 /// An empty, unfinished response whose usage fills the window: the one answer on which Codex
 /// compacts in the middle of a turn.
-pub fn full_window_stream(input_tokens: u64) -> String {
+pub fn full_window_stream(input_tokens: Tokens) -> String {
     let id = "resp_plimsoll_signal";
     let usage = json!({
         "input_tokens": input_tokens,

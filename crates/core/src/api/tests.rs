@@ -1,11 +1,12 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::Tokens;
 
 fn usage(api: Api, events: &[Value]) -> Usage {
     let mut usage = Usage::default();
     for event in events.iter().map(Value::to_string) {
-        assert!(event.contains(api.dialect().usage_marker()), "{event}");
+        assert!(event.contains(api.format().usage_marker), "{event}");
         api.dialect().read_usage(event.as_bytes(), &mut usage);
     }
     usage
@@ -39,7 +40,11 @@ fn each_apis_usage_gives_the_whole_prompt_cache_included() {
         ),
     ];
     for (api, event) in cases {
-        assert_eq!(usage(api, &[event]), Usage { input: Some(100), cached: 60, output: 5 }, "{api:?}");
+        assert_eq!(
+            usage(api, &[event]),
+            Usage { input: Some(Tokens(100)), cached: Tokens(60), output: Tokens(5) },
+            "{api:?}"
+        );
     }
 }
 
@@ -49,7 +54,7 @@ fn usage_in_a_chat_models_own_words_is_not_the_providers() {
     let choices = json!([{"message": {"content": claim}, "logprobs": {"content": [{"token": "usage"}]}}]);
     assert_eq!(usage(Api::Chat, &[json!({"choices": choices, "usage": null})]).input, None);
     let answered = json!({"usage": {"prompt_tokens": 100}, "choices": choices});
-    assert_eq!(usage(Api::Chat, &[answered]).input, Some(100));
+    assert_eq!(usage(Api::Chat, &[answered]).input, Some(Tokens(100)));
 }
 
 #[test]
@@ -59,7 +64,7 @@ fn of_many_nested_chat_usages_only_the_last_is_read() {
     Api::Chat
         .dialect()
         .read_usage(format!(r#"{opening}{{"prompt_tokens":100}}{closing}"#).as_bytes(), &mut usage);
-    assert_eq!(usage.input, Some(100));
+    assert_eq!(usage.input, Some(Tokens(100)));
 }
 
 #[test]
@@ -68,7 +73,7 @@ fn a_sum_over_server_tools_is_not_the_prompts_size() {
     let start = json!({"message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": null}}});
     assert_eq!(
         usage(Api::Anthropic, &[start, summed.clone()]),
-        Usage { input: Some(100), cached: 0, output: 7 }
+        Usage { input: Some(Tokens(100)), cached: Tokens(0), output: Tokens(7) }
     );
     assert_eq!(usage(Api::Anthropic, &[summed]).input, None);
     let searched = json!({"output": [{"type": "web_search_call"}], "usage": {"input_tokens": 9000}});
@@ -79,7 +84,11 @@ fn a_sum_over_server_tools_is_not_the_prompts_size() {
 fn a_lowered_output_cap_takes_the_thinking_budget_with_it() {
     let fields = Fields(vec![("thinking".into(), br#"{"type":"enabled","budget_tokens":8000}"#)]);
     let thinking = |output_cap| {
-        Api::Anthropic.dialect().lower_output_cap(&fields, output_cap).get(1).map(|(_, value)| value.clone())
+        Api::Anthropic
+            .dialect()
+            .lower_output_cap(&fields, Tokens(output_cap))
+            .get(1)
+            .map(|(_, value)| value.clone())
     };
     assert_eq!(thinking(9000), None);
     assert_eq!(thinking(6000), Some(json!({"type": "enabled", "budget_tokens": 3000})));
@@ -110,6 +119,7 @@ fn a_summary_streams_from_the_same_place_on_every_platform() {
         ("/model/anthropic.c/invoke", "/model/m%3A0/invoke-with-response-stream"),
         ("/base/model/n/converse", "/base/model/m%3A0/converse-stream"),
     ] {
-        assert_eq!(Endpoint::of(path).unwrap().streaming_path(path, "m:0"), streaming);
+        let endpoint = Endpoint::of(path).unwrap();
+        assert_eq!(endpoint.api.dialect().streaming_path(&endpoint, path, "m:0"), streaming);
     }
 }

@@ -38,9 +38,9 @@ pub(super) enum Segment {
 }
 
 impl Checkpoint {
-    /// Where the summarised span ends; 0 without a summary.
+    /// Where the summarised span ends, or the start without a summary.
     pub fn cut(&self) -> Position {
-        self.summary.as_ref().map_or(0, |summary| summary.cut)
+        self.summary.as_ref().map_or(Position::START, |summary| summary.cut)
     }
 
     /// Whether it does more than strip thinking.

@@ -3,6 +3,7 @@
 
 use super::{Checkpoint, Ladder, Rewrite, edit::Edit, prune::is_long, text};
 use crate::{
+    Tokens,
     api::{Part, Role},
     transcript::Position,
 };
@@ -10,30 +11,30 @@ use crate::{
 /// Text is not evenly dense in tokens, so a clip is measured and tightened, this often at most.
 const TRIES: usize = 6;
 /// The least that a result keeps, in tokens.
-const FLOOR: u64 = 32;
+const FLOOR: Tokens = Tokens(32);
 
 struct Clippable {
     position: Position,
-    tokens: u64,
+    tokens: Tokens,
     bytes: usize,
-    text_tokens: u64,
+    text_tokens: Tokens,
     /// What it keeps however much room there is.
-    most: u64,
+    most: Tokens,
 }
 
 impl Ladder<'_> {
     /// `base` itself when no clip would make it smaller.
     pub fn clipped(&self, base: &Rewrite, turn_start: Position) -> Rewrite {
         let results = self.clippable(&base.checkpoint, turn_start);
-        let clipped_to = |max_tokens: u64| {
+        let clipped_to = |max_tokens: Tokens| {
             let mut checkpoint = Checkpoint::clone(&base.checkpoint);
             for result in &results {
                 let max_tokens = max_tokens.min(result.most);
                 if result.tokens <= max_tokens {
                     continue;
                 }
-                let keep =
-                    (result.bytes as f64 * max_tokens as f64 / result.text_tokens.max(1) as f64) as usize;
+                let keep = (result.bytes as f64 * max_tokens.as_f64() / result.text_tokens.as_f64().max(1.0))
+                    as usize;
                 checkpoint.edits.insert(result.position, Edit::Clip(keep));
             }
             self.freeze(checkpoint)
@@ -45,25 +46,27 @@ impl Ladder<'_> {
         // Where the threshold would leave next to nothing of the results, they get half of what is free.
         let (limit, threshold) = (self.sizes.limit, self.sizes.threshold);
         let goal = match smallest.tokens() {
-            least if least + limit / 20 < threshold => threshold - 1,
-            least => least.midpoint(limit),
+            least if least + limit / 20 < threshold => threshold - Tokens(1),
+            least => (least + limit) / 2,
         };
-        let mut room = self.in_our_tokens(goal.saturating_sub(smallest.tokens()));
+        let mut room = self.in_our_tokens(goal - smallest.tokens());
         for _ in 0..TRIES {
             let rewrite = clipped_to(fair_share(&results, room));
             if rewrite.tokens() <= goal {
                 return rewrite;
             }
-            let gained = rewrite.tokens().saturating_sub(smallest.tokens()).max(1);
-            room =
-                (room as f64 * 0.97 * goal.saturating_sub(smallest.tokens()) as f64 / gained as f64) as u64;
+            let gained = rewrite.tokens() - smallest.tokens();
+            room = Tokens(
+                (room.as_f64() * 0.97 * (goal - smallest.tokens()).as_f64() / gained.as_f64().max(1.0))
+                    as u64,
+            );
         }
         smallest
     }
 
     /// What can be clipped in the newest rounds, smallest first.
     fn clippable(&self, checkpoint: &Checkpoint, turn_start: Position) -> Vec<Clippable> {
-        let (cut, reader) = (self.cut(checkpoint).unwrap_or(0), &self.transcript.reader);
+        let (cut, reader) = (self.cut(checkpoint).unwrap_or_default(), &self.transcript.reader);
         let (mut results, longest_paste) = (Vec::new(), self.in_our_tokens(self.sizes.user_words()));
         for item in self.transcript.history().iter().filter(|item| item.start >= cut) {
             let json = self.transcript.parse(item);
@@ -76,7 +79,7 @@ impl Ladder<'_> {
                     Some(Part::Result(result)) if is_long(item, block) => {
                         let text = text::of_result(result);
                         let has_media = result.content.iter().any(|part| matches!(part, Part::Media(_)));
-                        (text.len(), if has_media { reader.counter.text(&text) } else { tokens }, u64::MAX)
+                        (text.len(), if has_media { reader.counter.text(&text) } else { tokens }, Tokens::MAX)
                     }
                     Some(Part::Text(paste)) if is_old_paste => (paste.len(), tokens, longest_paste / 2),
                     _ => continue,
@@ -90,7 +93,7 @@ impl Ladder<'_> {
 }
 
 /// The largest size to which all can be cut and together take at most `room`.
-fn fair_share(smallest_first: &[Clippable], mut room: u64) -> u64 {
+fn fair_share(smallest_first: &[Clippable], mut room: Tokens) -> Tokens {
     for (done, result) in smallest_first.iter().enumerate() {
         let share = room / (smallest_first.len() - done) as u64;
         let wanted = result.tokens.min(result.most);
@@ -99,5 +102,5 @@ fn fair_share(smallest_first: &[Clippable], mut room: u64) -> u64 {
         }
         room -= wanted;
     }
-    u64::MAX
+    Tokens::MAX
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::text;
 use crate::{
+    Tokens,
     api::{Part, ToolCall, json},
     transcript::{Item, Kind, Transcript},
 };
@@ -15,7 +16,7 @@ const SHORT_ARGUMENT: usize = 240;
 const MAX_ENTRY: usize = 400;
 
 /// One line for each call in `items`, oldest first. Past `room` tokens the oldest go.
-pub fn ledger(transcript: &Transcript, items: &[&Item], mut room: u64) -> String {
+pub fn ledger(transcript: &Transcript, items: &[&Item], mut room: Tokens) -> String {
     let reader = &transcript.reader;
     let calls_in =
         |item: &Item| item.info.blocks.iter().filter(|block| matches!(block.kind, Kind::Call { .. })).count();
@@ -27,7 +28,9 @@ pub fn ledger(transcript: &Transcript, items: &[&Item], mut room: u64) -> String
             let Part::Call(call) = part else { continue };
             let line = entry(call);
             if seen.insert(line.clone()) {
-                let Some(left) = room.checked_sub(reader.counter.text(&line) + 1) else { break 'full };
+                let Some(left) = room.checked_sub(reader.counter.text(&line) + Tokens(1)) else {
+                    break 'full;
+                };
                 room = left;
                 lines.push(line);
             }

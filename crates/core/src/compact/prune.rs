@@ -4,14 +4,15 @@ use std::collections::HashSet;
 
 use super::{Checkpoint, Ladder, Rewrite, edit::Edit};
 use crate::{
+    Tokens,
     api::Part,
     transcript::{Block, Item, Kind, Position},
 };
 
 /// A stub takes about 20 tokens, so shorter results gain too little.
-const LONG_RESULT: u64 = 64;
+const LONG_RESULT: Tokens = Tokens(64);
 /// About the size at which one argument can be long enough to shorten.
-const LONG_CALL: u64 = 100;
+const LONG_CALL: Tokens = Tokens(100);
 
 /// Whether pruning would shorten the block.
 pub(super) fn is_long(item: &Item, block: &Block) -> bool {
@@ -26,7 +27,7 @@ impl Ladder<'_> {
     /// `base` itself when there is nothing to prune.
     pub fn pruned(&self, base: &Rewrite) -> Rewrite {
         let (old, dialect) = (&base.checkpoint, self.transcript.reader.api.dialect());
-        let cut = self.cut(old).unwrap_or(0);
+        let cut = self.cut(old).unwrap_or_default();
         let mut added = Vec::new();
         for item in self
             .transcript
@@ -63,17 +64,17 @@ impl Ladder<'_> {
         };
         let is_new = |position| is_stub(after, position) && !is_stub(before, position);
         let lost = self.lost_in_turn(before, turn_start, |position| !is_new(position));
-        let (mut repeated, mut all) = (0, 0);
+        let (mut repeated, mut all) = (Tokens::ZERO, Tokens::ZERO);
         for (_, content, tokens) in self.long_results().filter(|(position, ..)| is_new(*position)) {
             all += tokens;
-            repeated += if lost.contains(&content) { tokens } else { 0 };
+            repeated += if lost.contains(&content) { tokens } else { Tokens::ZERO };
         }
         repeated * 2 > all
     }
 
     /// Whether a result in the newest rounds is one that this turn has already lost.
     pub fn newest_repeat(&self, checkpoint: &Checkpoint, turn_start: Position) -> bool {
-        let cut = self.cut(checkpoint).unwrap_or(0);
+        let cut = self.cut(checkpoint).unwrap_or_default();
         let lost = self.lost_in_turn(checkpoint, turn_start, |position| position < cut);
         self.long_results().any(|(position, content, _)| position >= cut && lost.contains(&content))
     }
@@ -92,7 +93,7 @@ impl Ladder<'_> {
     }
 
     /// The position, content hash and size of each.
-    fn long_results(&self) -> impl Iterator<Item = (Position, u64, u64)> {
+    fn long_results(&self) -> impl Iterator<Item = (Position, u64, Tokens)> {
         self.transcript.history().iter().flat_map(|item| {
             item.blocks().filter_map(move |(position, block)| match block.kind {
                 Kind::Result { content, .. } if is_long(item, block) => {

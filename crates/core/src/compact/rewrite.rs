@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::checkpoint::{Checkpoint, Segment, Summary};
 use crate::{
+    Tokens,
     api::{Part, Role},
-    count::{Estimate, anchor::Calibration},
-    transcript::{CACHE_MARKS, Item, ItemInfo, Rewritten, Transcript, write_array},
+    count::{Calibration, Estimate},
+    transcript::{CACHE_MARKS, Item, ItemInfo, Position, Rewritten, Transcript, write_array},
 };
 
 #[derive(Clone)]
@@ -48,7 +49,7 @@ impl Rewrite {
         on_miss: Result<(), E>,
     ) -> Result<Self, E> {
         let mut entries = None;
-        if checkpoint.compacts() || checkpoint.stripped_before > 0 {
+        if checkpoint.compacts() || checkpoint.stripped_before > Position::START {
             let laid_out = lay_out(transcript, &checkpoint, on_miss)?;
             let changed = laid_out.iter().any(|entry| matches!(entry, Entry::Rewritten(_)));
             entries = changed.then(|| Arc::<[Entry]>::from(laid_out));
@@ -60,7 +61,7 @@ impl Rewrite {
         Ok(Self { checkpoint, entries, estimated, count: calibration.count(estimated) })
     }
 
-    pub fn tokens(&self) -> u64 {
+    pub fn tokens(&self) -> Tokens {
         self.count.tokens
     }
 
@@ -130,7 +131,8 @@ fn lay_out<E: Copy>(
     for (index, item) in history().filter(|(_, item)| checkpoint.keeps(item.start) && !goes_first(item)) {
         let strip = item.info.has_thinking && item.start < checkpoint.stripped_before;
         let edits = checkpoint.edits.range(item.start..item.end());
-        let edits: Vec<_> = edits.map(|(position, edit)| (position - item.start, edit)).collect();
+        let edits: Vec<_> =
+            edits.filter_map(|(position, edit)| Some((position.blocks_since(item.start)?, edit))).collect();
         if edits.is_empty() && !strip {
             entries.push(Entry::Original(index));
             continue;
@@ -164,7 +166,7 @@ fn summary_message(transcript: &Transcript, summary: &Summary) -> Value {
             if read.replace(item.start) != Some(item.start) {
                 attached = dialect.read(&transcript.parse(item)).parts.iter().map(attachment).collect();
             }
-            attached.get_mut(item.info.blocks.get(position.checked_sub(item.start)?)?.part)?.take()
+            attached.get_mut(item.info.blocks.get(position.blocks_since(item.start)?)?.part)?.take()
         }
     };
     dialect.user_message(summary.segments.iter().filter_map(block).collect())

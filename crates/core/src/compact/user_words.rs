@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use super::{checkpoint::Segment, text};
 use crate::{
+    Tokens,
     api::{Part, Role},
     count::Counter,
     transcript::{Fingerprint, Item, Kind, Position, Transcript},
@@ -13,7 +14,7 @@ use crate::{
 /// No message is shortened below this many characters, so that short rules outlive pasted logs.
 const FLOOR: usize = 400;
 /// The tags around a message, and a marker.
-const FRAME_TOKENS: u64 = 8;
+const FRAME_TOKENS: Tokens = Tokens(8);
 const TAG: &str = "user-message";
 
 struct Entry {
@@ -21,7 +22,7 @@ struct Entry {
     identity: Fingerprint,
     /// None for an attachment.
     text: Option<String>,
-    tokens: u64,
+    tokens: Tokens,
     /// Part of the newest user message, which stays whole and is outside the budget.
     newest: bool,
     shortened: bool,
@@ -33,13 +34,13 @@ impl Entry {
         !self.newest && !self.dropped
     }
 
-    fn cost(&self) -> u64 {
+    fn cost(&self) -> Tokens {
         self.tokens + FRAME_TOKENS
     }
 }
 
 /// What the user said and attached in `items`, in order, within `room` tokens.
-pub fn user_words(transcript: &Transcript, items: &[&Item], room: u64) -> Vec<Segment> {
+pub fn user_words(transcript: &Transcript, items: &[&Item], room: Tokens) -> Vec<Segment> {
     let mut entries = collect(transcript, items);
     let mut seen = HashSet::new();
     let repeats: Vec<_> = entries
@@ -92,7 +93,7 @@ fn collect(transcript: &Transcript, items: &[&Item]) -> Vec<Entry> {
     entries
 }
 
-fn total(entries: &[Entry]) -> u64 {
+fn total(entries: &[Entry]) -> Tokens {
     entries.iter().filter(|entry| entry.is_budgeted()).map(Entry::cost).sum()
 }
 
@@ -112,7 +113,7 @@ fn middle_first(indices: Vec<usize>) -> impl Iterator<Item = usize> {
     ranked.into_iter().map(|(_, at)| at)
 }
 
-fn drop_until_within(entries: &mut [Entry], room: u64, order: impl IntoIterator<Item = usize>) {
+fn drop_until_within(entries: &mut [Entry], room: Tokens, order: impl IntoIterator<Item = usize>) {
     let mut total = total(entries);
     for at in order {
         if let Some(entry) = entries.get_mut(at).filter(|entry| total > room && entry.is_budgeted()) {
@@ -123,7 +124,7 @@ fn drop_until_within(entries: &mut [Entry], room: u64, order: impl IntoIterator<
 }
 
 /// Cuts the longest messages to one common length, the greatest that fits.
-fn shorten(entries: &mut [Entry], room: u64, counter: &Counter) {
+fn shorten(entries: &mut [Entry], room: Tokens, counter: &Counter) {
     if total(entries) <= room {
         return;
     }
@@ -137,9 +138,9 @@ fn shorten(entries: &mut [Entry], room: u64, counter: &Counter) {
                 .map(|text| (text.chars().count(), entry.tokens, text))
         })
         .collect();
-    let estimate = |max_chars: usize| -> u64 {
-        let share = |(length, tokens, _): &(usize, u64, String)| {
-            tokens * max_chars.min(*length) as u64 / *length as u64
+    let estimate = |max_chars: usize| -> Tokens {
+        let share = |(length, tokens, _): &(usize, Tokens, String)| {
+            *tokens * max_chars.min(*length) as u64 / *length as u64
         };
         originals.iter().flatten().map(|original| share(original) + FRAME_TOKENS).sum()
     };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cost, Counter, ItemCost, hash, render::Words};
+use super::{Cost, Counter, ItemCost, counter::hash, render::Words};
 use crate::api::json::{either, text};
 
 /// For each character of encrypted content other than reasoning: base64 of text, less its envelope.

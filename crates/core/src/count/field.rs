@@ -8,8 +8,9 @@ use super::{
     rules::SchemaForm,
     tools::Toolbox,
 };
+use crate::Tokens;
 use crate::api::{
-    Api,
+    PromptField,
     json::{either, list, text},
 };
 
@@ -41,79 +42,46 @@ impl FieldCost {
         size_of::<Self>() + size_of_val(self.toolbox.deferred.as_slice())
     }
 
-    pub fn system_tokens(&self) -> u64 {
-        if self.is_system { self.cost.tokens() } else { 0 }
+    pub fn system_tokens(&self) -> Tokens {
+        if self.is_system { self.cost.tokens() } else { Tokens::ZERO }
     }
-}
-
-#[derive(Clone, Copy)]
-enum Field {
-    System,
-    Tools,
-    ToolChoice,
-    ParallelCalls,
-    /// Converse's tools and choice together.
-    ToolConfig,
-    OutputSchema,
-    Thinking,
-    ReasoningContext,
-    ContextEdits,
 }
 
 impl Counter {
     /// Whether a top-level field other than the history costs tokens or changes the rules.
     pub fn reads_field(&self, name: &str) -> bool {
-        self.kind_of(name).is_some()
-    }
-
-    fn kind_of(&self, name: &str) -> Option<Field> {
-        use Api::*;
-        Some(match (self.api, name) {
-            (Anthropic | Converse, "system") | (Responses, "instructions") => Field::System,
-            (Gemini, "systemInstruction" | "system_instruction") => Field::System,
-            (_, "tools") | (Chat, "functions") => Field::Tools,
-            (Chat | Responses | Anthropic, "tool_choice") | (Chat, "function_call") => Field::ToolChoice,
-            (Chat | Responses, "parallel_tool_calls") => Field::ParallelCalls,
-            (Converse, "toolConfig") => Field::ToolConfig,
-            (Chat, "response_format") | (Responses, "text") => Field::OutputSchema,
-            (Anthropic, "output_config" | "output_format") => Field::OutputSchema,
-            (Gemini, "generationConfig" | "generation_config") => Field::OutputSchema,
-            (Anthropic, "thinking") | (Converse, "additionalModelRequestFields") => Field::Thinking,
-            (Responses, "reasoning") => Field::ReasoningContext,
-            (Anthropic, "context_management") => Field::ContextEdits,
-            _ => return None,
-        })
+        self.format.prompt_field(name).is_some()
     }
 
     pub fn field(&self, name: &str, json: &Value) -> FieldCost {
         let mut field = FieldCost::default();
-        match self.kind_of(name).filter(|_| !json.is_null()) {
-            Some(Field::System) => {
+        match self.format.prompt_field(name).filter(|_| !json.is_null()) {
+            Some(PromptField::System) => {
                 field.cost = self.system(json);
                 field.is_system = field.cost != Cost::ZERO;
             }
-            Some(Field::Tools) => field.toolbox = self.toolbox(json),
-            Some(Field::ToolChoice) => field.tool_option = self.tool_choice(json),
-            Some(Field::ParallelCalls) if *json == false => field.tool_option = self.rules.tools.serial,
-            Some(Field::ToolConfig) => {
+            Some(PromptField::Tools) => field.toolbox = self.toolbox(json),
+            Some(PromptField::ToolChoice) => field.tool_option = self.tool_choice(json),
+            Some(PromptField::ParallelCalls) if *json == false => field.tool_option = self.rules.tools.serial,
+            Some(PromptField::ToolConfig) => {
                 field.toolbox = self.toolbox(&json["tools"]);
                 field.tool_option = self.tool_choice(&json["toolChoice"]);
             }
-            Some(Field::OutputSchema) => {
+            Some(PromptField::OutputSchema) => {
                 field.cost = self.output_schema(json);
                 field.is_schema = field.cost != Cost::ZERO;
             }
-            Some(Field::Thinking) => match text(&json.get("thinking").unwrap_or(json)["type"]) {
+            Some(PromptField::Thinking) => match text(&json.get("thinking").unwrap_or(json)["type"]) {
                 "enabled" => field.cost = self.rules.reasoning.budgeted,
                 "adaptive" => field.cost = self.rules.reasoning.adaptive,
                 _ => {}
             },
-            Some(Field::ReasoningContext) => match text(&json["context"]) {
+            Some(PromptField::ReasoningContext) => match text(&json["context"]) {
                 "all_turns" => field.earlier_reasoning = Some(self.rules.reasoning.current),
                 "current_turn" => field.earlier_reasoning = Some(Cost::ZERO),
                 _ => {}
             },
-            Some(Field::ContextEdits) => {
+            Some(PromptField::ContextEdits) => {
                 for edit in list(&json["edits"]) {
                     field.clears_history |= text(&edit["type"]).starts_with("clear_tool_uses");
                     if text(&edit["type"]).starts_with("clear_thinking") {
@@ -122,7 +90,7 @@ impl Counter {
                     }
                 }
             }
-            Some(Field::ParallelCalls) | None => {}
+            Some(PromptField::ParallelCalls) | None => {}
         }
         field
     }

@@ -6,8 +6,9 @@ use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::{Cost, Counter, render::escaping, rules::Style};
+use crate::Tokens;
 use crate::api::{
-    Api, Message, Part, Role, Thinking, ToolCall, ToolResult,
+    Message, Part, Role, Thinking, ToolCall, ToolResult,
     json::{self, either, list, text},
 };
 
@@ -43,8 +44,8 @@ pub struct ItemCost {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MediaTokens {
-    pub beside: u64,
-    pub in_results: u64,
+    pub beside: Tokens,
+    pub in_results: Tokens,
 }
 
 impl ItemCost {
@@ -54,13 +55,13 @@ impl ItemCost {
     }
 
     /// The item's likeliest size, with its reasoning, which the provider may drop in a later turn.
-    pub fn tokens(&self) -> u64 {
+    pub fn tokens(&self) -> Tokens {
         (self.cost + self.reasoning).tokens()
     }
 
     /// The same for one of its message's parts.
-    pub fn part(&self, index: usize) -> u64 {
-        self.parts.get(index).map_or(0, |tokens| (*tokens).into())
+    pub fn part(&self, index: usize) -> Tokens {
+        self.parts.get(index).map_or(Tokens::ZERO, |tokens| Tokens((*tokens).into()))
     }
 
     pub fn media_tokens(&self) -> MediaTokens {
@@ -103,7 +104,7 @@ impl Counter {
             // It may be a setting, which is no message.
             Role::Lasting => return Cost::new(0.0, 0.0, frame.high),
             // Its calls and its reasoning are items, not messages.
-            Role::Assistant if self.api == Api::Responses && json["role"].is_null() => return Cost::ZERO,
+            Role::Assistant if self.format.has_bare_items && json["role"].is_null() => return Cost::ZERO,
             Role::Assistant if texts > 0 => {
                 frame += rules.answer;
                 // OpenAI's models wrote the text and the calls as two messages.
@@ -115,7 +116,7 @@ impl Counter {
             }
             _ => {}
         }
-        match json["name"].as_str().filter(|_| self.api == Api::Chat && message.role != Role::Tool) {
+        match json["name"].as_str().filter(|_| self.format.names_speakers && message.role != Role::Tool) {
             Some(name) => frame + self.cost(name) + Cost::ONE,
             None => frame,
         }
@@ -201,12 +202,12 @@ impl Counter {
             Cost::ZERO => Cost::ZERO,
             share => thinking.text.iter().map(|text| self.cost(text)).sum::<Cost>() * share,
         };
-        if self.api == Api::Gemini {
+        if self.format.thoughts_are_text {
             // Its thought summaries are ordinary text, in any turn.
             return readable + self.sealed(thinking.sealed) * Cost::new(0.0, 0.0, 1.0);
         }
         item.reasoning += match thinking.sealed {
-            "" if self.api == Api::Responses => readable + rules.stored,
+            "" if self.format.has_bare_items => readable + rules.stored,
             sealed => readable.max(self.sealed(sealed)),
         };
         Cost::ZERO

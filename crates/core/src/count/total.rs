@@ -1,7 +1,7 @@
 //! The rules that span items and fields.
 
 use super::{Cost, Counter, Estimate, FieldCost, ItemCost};
-use crate::api::Role;
+use crate::{Tokens, api::Role};
 
 /// Measured on Claude: its instructions for citing.
 const CITATIONS: Cost = Cost::new(400.0, 550.0, 900.0);
@@ -30,12 +30,12 @@ impl Counter {
     }
 
     /// The part of the total that is tool definitions.
-    pub fn tool_tokens(&self, fields: &[&FieldCost], items: &[&ItemCost]) -> u64 {
+    pub fn tool_tokens(&self, fields: &[&FieldCost], items: &[&ItemCost]) -> Tokens {
         self.tools(fields, Self::in_prompt(items)).tokens()
     }
 
     /// The part of the total that is replayed reasoning.
-    pub fn reasoning_tokens(&self, fields: &[&FieldCost], items: &[&ItemCost]) -> u64 {
+    pub fn reasoning_tokens(&self, fields: &[&FieldCost], items: &[&ItemCost]) -> Tokens {
         self.reasoning(fields, Self::in_prompt(items)).tokens()
     }
 

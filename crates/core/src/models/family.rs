@@ -1,6 +1,8 @@
 //! What a model's name says of how it counts. Unlike the catalogue, this reads any spelling and
 //! later versions: a wrong reading here only bends an estimate.
 
+use std::borrow::Cow;
+
 /// Major and minor.
 pub type Version = (u8, u8);
 
@@ -70,7 +72,7 @@ const OPEN_NAMES: &[(&[&str], Option<Open>)] = &[
 
 impl Family {
     pub fn of(name: &str) -> Self {
-        let name = super::lowercase(name);
+        let name = lowercase(name);
         let name = name.rsplit('/').next().unwrap_or_default();
         let name = ["ft:", "openai."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
         Self::proprietary(name).unwrap_or_else(|| {
@@ -119,6 +121,14 @@ fn version(name: &str) -> Version {
     let short = |word: &str| word.parse().ok().filter(|_| word.len() == 1 || word.len() == 2 && word >= "10");
     let mut numbers = words.map(short).skip_while(Option::is_none);
     numbers.next().flatten().map_or(UNVERSIONED, |major| (major, numbers.next().flatten().unwrap_or(0)))
+}
+
+pub(super) fn lowercase(name: &str) -> Cow<'_, str> {
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        name.to_ascii_lowercase().into()
+    } else {
+        name.into()
+    }
 }
 
 #[cfg(test)]

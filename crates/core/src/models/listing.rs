@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{Output, Window};
-use crate::api::json::{either, list, text};
+use crate::{
+    Tokens,
+    api::json::{either, list, text},
+};
 
 /// Each server's key for the window in its list of models, and how it treats output.
 const LISTED: [(&str, Output); 5] = [
@@ -15,12 +18,12 @@ const LISTED: [(&str, Output); 5] = [
 ];
 
 fn window(tokens: &Value, output: Output) -> Option<Window> {
-    Some(Window { tokens: tokens.as_u64().filter(|tokens| *tokens > 1)?, output })
+    Some(Window { tokens: tokens.as_u64().filter(|tokens| *tokens > 1).map(Tokens)?, output })
 }
 
 /// llama.cpp takes a prompt only below its window.
 fn llama_window(n_ctx: &Value) -> Option<Window> {
-    window(n_ctx, Output::Shared).map(|window| Window { tokens: window.tokens - 1, ..window })
+    window(n_ctx, Output::Shared).map(|window| Window { tokens: window.tokens - Tokens(1), ..window })
 }
 
 /// From llama.cpp's `/props`. In router mode it gives none.
@@ -64,11 +67,9 @@ pub fn from_running(running: &Value, model: &str) -> Option<Window> {
 }
 
 /// From Ollama's `/api/show`: the window that the model was trained with, which caps any other.
-pub fn trained_length(shown: &Value) -> Option<u64> {
+pub fn trained_window(shown: &Value) -> Option<Window> {
     let info = &shown["model_info"];
-    info[format!("{}.context_length", text(&info["general.architecture"]))]
-        .as_u64()
-        .filter(|tokens| *tokens > 0)
+    window(&info[format!("{}.context_length", text(&info["general.architecture"]))], Output::Shared)
 }
 
 #[cfg(test)]
@@ -80,20 +81,20 @@ mod tests {
     #[test]
     fn llama_cpp_is_read_by_its_effective_window_under_any_name() {
         let listing = json!({"data": [{"id": "smol", "meta": {"n_ctx": 2048, "n_ctx_train": 8192}}]});
-        assert_eq!(from_list(&listing, "any"), Some(Window { tokens: 2047, output: Output::Shared }));
+        assert_eq!(from_list(&listing, "any"), Some(Window { tokens: Tokens(2047), output: Output::Shared }));
     }
 
     #[test]
     fn another_models_window_is_not_taken() {
         let listing = json!({"data": [{"id": "a", "max_model_len": 4096}]});
-        assert_eq!(from_list(&listing, "a"), Some(Window { tokens: 4096, output: Output::Checked }));
+        assert_eq!(from_list(&listing, "a"), Some(Window { tokens: Tokens(4096), output: Output::Checked }));
         assert_eq!(from_list(&listing, "b"), None);
     }
 
     #[test]
     fn ollama_names_match_with_or_without_latest() {
         let running = json!({"models": [{"name": "smol:latest", "context_length": 2048}]});
-        assert_eq!(from_running(&running, "Smol").map(|window| window.tokens), Some(2048));
+        assert_eq!(from_running(&running, "Smol").map(|window| window.tokens.0), Some(2048));
         assert_eq!(from_running(&running, "smol:7b"), None);
     }
 }

@@ -45,6 +45,16 @@ impl fmt::Display for Fingerprint {
     }
 }
 
+/// Stands for a credential, or for a value of `tenant_header`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Tenant(pub Fingerprint);
+
+/// Stands for a tenant's history up to some position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Prefix(pub Fingerprint);
+
+/// The key of all fingerprints. Replicas that share a store share it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Secret(pub [u64; 4]);
 

@@ -8,10 +8,11 @@ use std::{
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Fingerprint, Reader, Secret};
+use super::{Fingerprint, Prefix, Secret};
 use crate::{
+    Tokens,
     api::{Message, Part, Role, Source},
-    count::ItemCost,
+    count::{Counter, ItemCost},
 };
 
 #[derive(Debug)]
@@ -32,13 +33,13 @@ pub struct Block {
     /// The same for the same content, however the client serialised or marked it.
     pub identity: Fingerprint,
     /// The prefix that it first followed, and the one that it ended.
-    first_link: OnceLock<[Fingerprint; 2]>,
+    first_link: OnceLock<[Prefix; 2]>,
 }
 
 impl Block {
     /// The fingerprint of the prefix that it ends. Each request chains the same blocks again.
-    pub(super) fn link(&self, before: Fingerprint, secret: Secret) -> Fingerprint {
-        let link = || secret.of((before, self.identity));
+    pub(super) fn link(&self, before: Prefix, secret: Secret) -> Prefix {
+        let link = || Prefix(secret.of((before, self.identity)));
         let [followed, ended] = *self.first_link.get_or_init(|| [before, link()]);
         if followed == before { ended } else { link() }
     }
@@ -61,15 +62,22 @@ pub enum Kind {
     },
 }
 
+/// How a block's identity is worked out.
+#[derive(Clone, Copy)]
+pub(super) struct Identity {
+    pub secret: Secret,
+    /// A result that has an id is known by that alone, because the client rewrites its old results.
+    pub results_by_id: bool,
+}
+
 impl ItemInfo {
-    pub(super) fn new(json: &Value, reader: &Reader) -> Self {
-        let message = reader.api.dialect().read(json);
+    pub(super) fn new(json: &Value, message: &Message, counter: &Counter, rules: Identity) -> Self {
         let has_thinking = message.parts.iter().any(|part| matches!(part, Part::Thinking(_)));
         let mut blocks: SmallVec<_> =
-            (0..message.parts.len()).filter_map(|at| block(&message, at, reader)).collect();
+            (0..message.parts.len()).filter_map(|at| block(message, at, rules)).collect();
         // An empty message still needs a place in the history.
         if blocks.is_empty() && !has_thinking {
-            let identity = reader.secret.of_content(Unmarked(json));
+            let identity = rules.secret.of_content(Unmarked(json));
             blocks.push(Block {
                 kind: Kind::Attachment,
                 part: message.parts.len(),
@@ -77,10 +85,10 @@ impl ItemInfo {
                 first_link: OnceLock::new(),
             });
         }
-        Self { role: message.role, blocks, has_thinking, cost: reader.counter.item(json, &message) }
+        Self { role: message.role, blocks, has_thinking, cost: counter.item(json, message) }
     }
 
-    pub fn tokens_of(&self, block: &Block) -> u64 {
+    pub fn tokens_of(&self, block: &Block) -> Tokens {
         self.cost.part(block.part)
     }
 
@@ -89,8 +97,8 @@ impl ItemInfo {
     }
 }
 
-fn block(message: &Message, index: usize, reader: &Reader) -> Option<Block> {
-    let (secret, part, role) = (reader.secret, message.parts.get(index)?, message.role as u8);
+fn block(message: &Message, index: usize, rules: Identity) -> Option<Block> {
+    let (secret, part, role) = (rules.secret, message.parts.get(index)?, message.role as u8);
     let whole = || secret.of_content((role, Content(part)));
     let link = |id: &str| (!id.is_empty()).then(|| secret.of(id).short());
     let (kind, identity) = match part {
@@ -100,7 +108,7 @@ fn block(message: &Message, index: usize, reader: &Reader) -> Option<Block> {
         Part::Call(call) => (Kind::Call { link: link(call.id) }, whole()),
         Part::Result(result) => {
             let content = secret.of_content(Content(part));
-            let by_id = reader.results_by_id && !result.serial.is_empty();
+            let by_id = rules.results_by_id && !result.serial.is_empty();
             let identity = secret.of((role, result.serial, result.pins_round, (!by_id).then_some(content)));
             (
                 Kind::Result {

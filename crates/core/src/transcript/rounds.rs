@@ -31,6 +31,10 @@ impl Transcript {
         (rest, rounds)
     }
 
+    pub fn has_answer(&self) -> bool {
+        self.answered_since(Position::START)
+    }
+
     /// Whether the model has spoken at or after `position`.
     pub fn answered_since(&self, position: Position) -> bool {
         let later = self.history().iter().rev().take_while(|item| item.start >= position);
@@ -46,7 +50,8 @@ impl Transcript {
     /// The first block of the prompt that began the running turn. `refused` is where the longest
     /// request that we refused ended: text added to it is a new prompt, not steering.
     pub fn turn_start(&self, refused: Option<Position>) -> Position {
-        let (mut start, mut awaits_prompt, mut answer_calls, mut in_answer) = (0, true, false, false);
+        let (mut start, mut awaits_prompt, mut answer_calls, mut in_answer) =
+            (Position::START, true, false, false);
         for item in self.history() {
             for (position, block) in item.blocks() {
                 awaits_prompt |= refused == Some(position);

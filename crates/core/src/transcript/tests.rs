@@ -3,10 +3,17 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{api::Api, count::Counter};
+use crate::{
+    api::{Api, json},
+    count::Counter,
+};
 
 fn scope(tenant: u64) -> Scope {
-    Scope { secret: Secret([1, 2, 3, 4]), tenant: tenant.into(), cache: Arc::new(ItemCache::new(1 << 20)) }
+    Scope {
+        secret: Secret([1, 2, 3, 4]),
+        tenant: Tenant(tenant.into()),
+        cache: Arc::new(ItemCache::new(1 << 20)),
+    }
 }
 
 fn look_up(api: Api, body: &Value, scope: Scope) -> Lookup {
@@ -40,14 +47,14 @@ fn a_prompt_after_an_answer_starts_a_turn_and_steering_does_not() {
     for (letters, start) in
         [("u", 0), ("uucr", 0), ("ucru", 0), ("ucrsucr", 0), ("ucrau", 4), ("uasuucru", 3)]
     {
-        assert_eq!(history(letters).turn_start(None), start, "{letters}");
+        assert_eq!(history(letters).turn_start(None), Position(start), "{letters}");
     }
 }
 
 #[test]
 fn text_added_to_a_refused_request_starts_a_turn() {
-    assert_eq!(history("ucrucr").turn_start(Some(3)), 3);
-    assert_eq!(history("ucrcru").turn_start(Some(3)), 0);
+    assert_eq!(history("ucrucr").turn_start(Some(Position(3))), Position(3));
+    assert_eq!(history("ucrcru").turn_start(Some(Position(3))), Position(0));
 }
 
 #[test]
@@ -78,7 +85,10 @@ fn identity_depends_on_the_tenant_and_on_who_spoke() {
 /// Fingerprints are the keys of stored records, so they are part of the stored format.
 #[test]
 fn fingerprints_are_those_of_version_1() {
-    assert_eq!(history("ucras").prefix(5).unwrap().to_string(), "3130e66e2108593c05814102b4228bad");
+    assert_eq!(
+        history("ucras").prefix(Position(5)).unwrap().0.to_string(),
+        "3130e66e2108593c05814102b4228bad"
+    );
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Anthropic's models.
 
-use super::*;
-use crate::models::{Tier, Version};
+use plimsoll_tokens::{Cost, Tokenizer, built_in};
+
+use super::types::*;
+use crate::models::{Family, Tier, UNVERSIONED, Version};
 
 const NEW_TOKENIZER: Version = (4, 7);
 pub const LAST_OF_OLD_TOKENIZER: Family = Family::Claude((4, 6), Tier::Sonnet);

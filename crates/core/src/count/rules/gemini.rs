@@ -1,7 +1,9 @@
 //! Google's models. The Gemini API and Vertex count the same request differently.
 
-use super::*;
-use crate::models::Version;
+use plimsoll_tokens::{Cost, Tokenizer, built_in};
+
+use super::types::*;
+use crate::{api::Platform, models::Version};
 
 /// Measured, on the Gemini API.
 const GEMINI_3: Rules = Rules {

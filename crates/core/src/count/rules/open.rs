@@ -1,8 +1,13 @@
 //! Open models, and models that we know nothing of. The server's chat template decides what is
 //! around the text, so these figures follow the makers' own templates and leave room for others.
 
-use super::*;
-use crate::models::Open;
+use plimsoll_tokens::{Cost, Tokenizer, built_in};
+
+use super::types::*;
+use crate::{
+    api::{Format, Vendor},
+    models::Open,
+};
 
 /// ChatML. Llama 3's and Gemma's templates also take five tokens a message.
 pub const TEMPLATE: Rules = Rules {
@@ -103,9 +108,9 @@ pub fn rules(model: Open) -> (Rules, Tokenizer) {
     (rules, Tokenizer::of(tokenizer))
 }
 
-pub fn unknown(api: Api) -> (Rules, Tokenizer) {
+pub fn unknown(format: &Format) -> (Rules, Tokenizer) {
     let mut rules = TEMPLATE;
-    if matches!(api, Api::Anthropic | Api::Converse) {
+    if matches!(format.vendor, Vendor::Anthropic | Vendor::Amazon) {
         // It may be Claude under an alias or an ARN.
         rules.text = Cost::new(1.0, 1.0, 1.4);
         rules.tools.preamble.high = 850.0;

@@ -1,6 +1,12 @@
 //! OpenAI's own models.
 
-use super::*;
+use plimsoll_tokens::{Cost, Tokenizer, built_in};
+
+use super::{open, types::*};
+use crate::{
+    api::Format,
+    models::{Family, Size},
+};
 
 /// Measured, on Chat Completions.
 const GPT_4: Rules = Rules {
@@ -83,9 +89,9 @@ const GPT_5_2_BUDGETS: [f64; 4] = [256.0, 2500.0, 10_000.0, 2500.0];
 const GPT_5_5_BUDGETS: [f64; 4] = [256.0, 2500.0, 10_000.0, 10_000.0];
 const GPT_5_6_BUDGETS: [f64; 4] = [256.0, 2500.0, 30_000.0, 30_000.0];
 
-pub fn rules(family: Family, api: Api) -> (Rules, Tokenizer) {
+pub fn rules(family: Family, format: &Format) -> (Rules, Tokenizer) {
     let mut rules = GPT_4;
-    let responses = api == Api::Responses;
+    let responses = format.has_bare_items;
     let version = if let Family::Gpt(version, _) = family { version } else { (4, 1) };
     if version >= (5, 0) {
         from_gpt_5(&mut rules, responses);
@@ -121,8 +127,8 @@ pub fn rules(family: Family, api: Api) -> (Rules, Tokenizer) {
 }
 
 /// An Azure deployment whose name names no model is most likely one of OpenAI's.
-pub fn deployment(api: Api) -> (Rules, Tokenizer) {
-    let (mut rules, _) = rules(Family::Omni(Size::Full), api);
+pub fn deployment(format: &Format) -> (Rules, Tokenizer) {
+    let (mut rules, _) = rules(Family::Omni(Size::Full), format);
     rules.request += GATEWAY;
     rules.tools.preamble += Cost::new(0.0, 0.0, 90.0);
     rules.calls.each += Cost::new(0.0, 0.0, 9.0);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Tool, choices, properties};
+use super::tool::{Tool, choices, properties};
 use crate::api::json::{list, text};
 
 /// A class is named after the path to it, which could otherwise repeat a huge key in every class.

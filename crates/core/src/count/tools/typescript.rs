@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Tool, choices, properties};
+use super::tool::{Tool, choices, properties};
 use crate::{
     api::json::{either, list, text},
     count::render::{CONSTRAINTS, spaced},

@@ -1,0 +1,102 @@
+//! What each API must be able to do. No method has a default, so the compiler names each one that
+//! a new API lacks.
+
+use serde_json::Value;
+
+use super::{Endpoint, Fields, Format, Message, Refusal, Usage, json};
+use crate::Tokens;
+
+pub trait Dialect: Sync {
+    fn format(&self) -> &'static Format;
+
+    /// Recognises one of the API's paths, given its last segment and all before that.
+    fn endpoint(&self, parent: &str, last: &str) -> Option<Endpoint>;
+    /// Where to stream a call to `model`, given the `path` that `endpoint` was read from.
+    fn streaming_path(&self, endpoint: &Endpoint, path: &str, model: &str) -> String;
+    /// Where the server that takes `path` may state the model's window.
+    fn discovery_paths(&self, path: &str, model: &str) -> DiscoveryPaths;
+
+    fn options(&self, fields: &Fields) -> Options;
+    fn read<'a>(&self, item: &'a Value) -> Message<'a>;
+
+    fn text_block(&self, text: &str) -> Value;
+    /// A user message of text blocks and attachments.
+    fn user_message(&self, blocks: Vec<Value>) -> Value;
+    /// Replaces all the content of a tool result. `back` is the number of the item's parts after it.
+    /// In every API, the last parts match the list that holds the calls or results, one for one.
+    fn set_result(&self, item: &mut Value, back: usize, text: &str) -> Option<()>;
+    /// The arguments of the tool call that has `back` parts after it.
+    fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value>;
+    /// Removes Claude's bound thinking, if the API can carry any.
+    fn strip_thinking(&self, item: &mut Value);
+    /// The top-level fields to replace, so that the request asks for no more output than this.
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)>;
+
+    fn error_body(&self, refusal: &Refusal) -> Value;
+    /// The body of a streamed call that answers one prompt, beside the request that has `fields`.
+    fn prompt_body(&self, prompt: &Prompt, endpoint: &Endpoint, fields: &Fields) -> Value;
+    fn can_count(&self, endpoint: &Endpoint) -> bool;
+    /// The path and body that ask the provider to count the request, if it offers that.
+    fn count_call(&self, path: &str, endpoint: &Endpoint, fields: &Fields) -> Option<(String, Vec<u8>)>;
+
+    /// Adds what an event, or a whole unstreamed response, says of usage.
+    fn read_usage(&self, event: &[u8], usage: &mut Usage) -> Option<()>;
+    /// Adds what a streamed event says of the answer.
+    fn read_answer(&self, event: &Value, answer: &mut Answer);
+}
+
+/// What a request asks for, apart from its prompt.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub output_cap: Option<Tokens>,
+    /// The provider holds part of the prompt, so the body must not be rewritten.
+    pub server_state: bool,
+    /// The request repeats an earlier one to get the rest of its answer, so it needs that one's checkpoint.
+    pub resumes: bool,
+    /// Ollama's `num_ctx`.
+    pub window: Option<Tokens>,
+}
+
+/// The places to ask for a model's window, in the order in which to try them.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct DiscoveryPaths {
+    /// The description of this one model.
+    pub entry: Option<String>,
+    /// The list of all models. A server that may have one may also be llama.cpp.
+    pub list: Option<String>,
+    pub may_be_ollama: bool,
+}
+
+impl DiscoveryPaths {
+    /// For an API that local servers speak too. `ending` is what follows the base URL in `path`.
+    pub(super) fn listed(path: &str, ending: &str) -> Self {
+        let list = path.strip_suffix(ending).map(|base| format!("{base}/models"));
+        Self { entry: None, list, may_be_ollama: true }
+    }
+}
+
+pub struct Prompt<'a> {
+    pub model: &'a str,
+    pub instructions: &'a str,
+    pub text: &'a str,
+    pub output_cap: Tokens,
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub text: String,
+    /// None until the provider says why it stopped.
+    pub whole: Option<bool>,
+}
+
+impl Answer {
+    pub(super) fn push(&mut self, text: &Value) {
+        self.text.push_str(json::text(text));
+    }
+
+    pub(super) fn stop(&mut self, reason: &Value, normal: &[&str]) {
+        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
+            self.whole = Some(normal.contains(&reason));
+        }
+    }
+}

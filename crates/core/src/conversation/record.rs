@@ -1,0 +1,89 @@
+//! The kinds of record. The names in `rename` and `serialize` are those of the stored format.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AttemptLimits, ConversationId, ProviderFeedback, Status};
+use crate::{
+    compact::{Checkpoint, Summary},
+    limit::Learned,
+    transcript::{Position, Prefix},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
+#[serde(rename_all = "snake_case")]
+#[strum_discriminants(
+    name(Kind),
+    derive(strum::IntoStaticStr, strum::EnumCount),
+    strum(serialize_all = "snake_case")
+)]
+pub enum Record {
+    /// Stored under a whole request.
+    Seen(Box<Seen>),
+    /// Stored under a whole request. It becomes false once the same request has gone through.
+    Refused(bool),
+    /// Stored under the whole request that first used the checkpoint.
+    Checkpoint(Arc<Checkpoint>),
+    /// Stored under the summary's cut.
+    Summary(Arc<Summary>),
+    /// Stored under a cut, and never earlier than the record that it updates.
+    #[serde(rename = "control")]
+    #[strum_discriminants(strum(serialize = "control"))]
+    AttemptLimits(Box<AttemptLimits>),
+    /// Stored under a whole request. It is a hash of the first block that was added to that request.
+    #[serde(rename = "heir")]
+    #[strum_discriminants(strum(serialize = "heir"))]
+    FirstChild(u64),
+    /// Stored under a session, from a signal or the client's own compaction until its next ordinary request.
+    #[serde(rename = "handover")]
+    #[strum_discriminants(strum(serialize = "handover"))]
+    ClientCompaction(Option<Box<PendingClientCompaction>>),
+    /// Stored under a route.
+    Limit(Box<Learned>),
+    /// Stored under a conversation's id, and only on the replica that served it.
+    #[serde(skip)]
+    Status(Box<Status>),
+}
+
+impl Record {
+    /// Roughly the bytes of memory that the record holds beyond its own size.
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Seen(_) => size_of::<Seen>(),
+            Self::Checkpoint(checkpoint) => checkpoint.weight(),
+            Self::Summary(summary) => summary.weight(),
+            Self::AttemptLimits(_) => size_of::<AttemptLimits>(),
+            Self::ClientCompaction(_) => size_of::<PendingClientCompaction>(),
+            Self::Limit(_) => size_of::<Learned>(),
+            Self::Status(status) => size_of::<Status>() + status.model.len(),
+            Self::Refused(_) | Self::FirstChild(_) => 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    pub conversation: ConversationId,
+    /// The request extends an earlier one by an assistant message.
+    pub running: bool,
+    /// A hash of the client's session headers.
+    pub session: Option<u64>,
+    #[serde(rename = "lessons")]
+    pub feedback: ProviderFeedback,
+}
+
+/// A client that compacts itself replaces its history, so its session carries the state across.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PendingClientCompaction {
+    pub seen: Seen,
+    #[serde(rename = "control")]
+    pub limits: AttemptLimits,
+    /// Where the limits are stored. A history that still holds this prefix was not replaced.
+    #[serde(rename = "control_at")]
+    pub limits_at: (Position, Prefix),
+    /// Side requests, such as for a title, share the session but have no tools.
+    pub has_tools: bool,
+    /// False when the client compacted unasked, which is no attempt of ours to judge.
+    pub signalled: bool,
+}

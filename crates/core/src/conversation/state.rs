@@ -1,0 +1,154 @@
+//! Which conversation a request belongs to, from the records under its prefixes, and which records
+//! it leaves behind. A conversation is a line of histories that extend each other, so forks, retries
+//! and edits need no handling of their own.
+
+use std::sync::Arc;
+
+use super::{
+    AttemptLimits, ConversationId, Found, Keys, PendingClientCompaction, ProviderFeedback, Record, Seen,
+    Write, Writes,
+};
+use crate::{
+    compact::{Checkpoint, Summary},
+    limit::Learned,
+    transcript::{Position, Prefix, Transcript},
+};
+
+#[derive(Clone, Default)]
+pub struct ConversationState {
+    /// The record that will be stored under this request.
+    pub seen: Seen,
+    pub checkpoint: Option<Arc<Checkpoint>>,
+    pub summary: Option<Arc<Summary>>,
+    pub limits: AttemptLimits,
+    /// Where `limits` is stored, if it is.
+    pub limits_at: Option<Position>,
+    pub refused_at: Option<Position>,
+    /// A limit that an error stated to this tenant.
+    pub stated: Option<Learned>,
+    /// The state from before the client's own compaction, which this request follows.
+    pub client_compaction: Option<Box<PendingClientCompaction>>,
+    /// The request that this one is the first to extend, and a hash of the first block that it adds.
+    parent: Option<(Prefix, u64)>,
+}
+
+impl ConversationState {
+    pub fn new(found: Found, transcript: &Transcript, keys: Keys) -> Self {
+        let session = keys.has_session.then_some(keys.session.0.short());
+        let conversation = ConversationId::of(transcript.whole().map_or(keys.route.0, |whole| whole.0));
+        let mut state = Self { seen: Seen { conversation, session, ..Seen::default() }, ..Self::default() };
+        let mut earlier = None;
+        let mut first_child = None;
+        for (position, stored) in found.0.into_iter().flatten() {
+            match stored.record {
+                Record::Seen(seen) => earlier = Some((position, *seen)),
+                Record::Refused(refused) => state.refused_at = refused.then_some(position),
+                Record::Checkpoint(checkpoint) => state.checkpoint = Some(checkpoint),
+                Record::Summary(summary) => state.summary = Some(summary),
+                Record::AttemptLimits(limits) => {
+                    state.limits = *limits;
+                    state.limits_at = Some(position);
+                }
+                Record::FirstChild(first) => first_child = Some((position, first)),
+                Record::ClientCompaction(pending) => state.client_compaction = pending,
+                Record::Limit(learned) => state.stated = Some(*learned),
+                Record::Status(_) => {}
+            }
+        }
+        if let Some((position, seen)) = earlier {
+            let first_child = first_child.filter(|(at, _)| *at == position).map(|(_, first)| first);
+            state.descend_from(seen, position, first_child, transcript);
+        }
+        state.client_compaction = state.client_compaction.filter(|pending| {
+            let is_sibling = |(_, seen): (_, Seen)| {
+                seen.running && seen.session == session && seen.conversation != pending.seen.conversation
+            };
+            pending.has_tools == transcript.has_tools() && !earlier.is_some_and(is_sibling)
+        });
+        if let Some(pending) = &state.client_compaction {
+            state.seen = Seen { running: true, ..pending.seen };
+            state.parent = None;
+        }
+        let route = keys.route.0.short();
+        if state.seen.feedback.route != route {
+            state.seen.feedback = ProviderFeedback { route, ..ProviderFeedback::default() };
+        }
+        state
+    }
+
+    fn descend_from(
+        &mut self,
+        earlier: Seen,
+        position: Position,
+        first_child: Option<u64>,
+        transcript: &Transcript,
+    ) {
+        self.seen.running = earlier.running || transcript.answered_since(position);
+        // Prompts that differ only in their system message look alike until the model has spoken.
+        if transcript.has_answer() {
+            self.seen.feedback = earlier.feedback;
+        }
+        let added = transcript.prefix(position + 1).map(|prefix| prefix.0.short());
+        // A second way to go on is another conversation, unless it is an edit or a side request
+        // within one session: the same answer, then something else.
+        let is_edit = first_child == added
+            && earlier.running
+            && earlier.session.is_some()
+            && earlier.session == self.seen.session;
+        if added.is_none() || first_child.is_none() || is_edit {
+            self.seen.conversation = earlier.conversation;
+        }
+        if first_child.is_none() {
+            self.parent = transcript.prefix(position).zip(added);
+        }
+    }
+
+    /// The start of the running turn, and the history up to the turn's first block.
+    pub fn turn(&self, transcript: &Transcript) -> (Position, Prefix) {
+        let start = transcript.turn_start(self.refused_at);
+        // A later refusal hides the one that began the turn, but the stored limits remember it.
+        let later = transcript.chain().iter().skip(start.0).position(|prefix| *prefix == self.limits.turn);
+        let start = start + later.unwrap_or(0);
+        (start, transcript.prefix(start + 1).unwrap_or_default())
+    }
+
+    /// The breaker, guard and cap as they stand in the running turn.
+    pub fn limits_in_turn(&self, transcript: &Transcript) -> AttemptLimits {
+        self.limits.in_turn(self.turn(transcript).1)
+    }
+
+    /// Where a change to the limits is stored. It is at the cut, so that a retry with another last
+    /// message finds it, and past the model's first words, so that no shared opening does.
+    pub fn limits_place(&self, transcript: &Transcript, cut: Option<Position>) -> (Position, Prefix) {
+        let earliest = transcript.first_answer_end().unwrap_or(transcript.end());
+        let position = earliest.max(cut.unwrap_or_default()).max(self.limits_at.unwrap_or_default());
+        (position, transcript.prefix(position).unwrap_or_default())
+    }
+
+    /// Changes the limits, and returns the write that stores them.
+    pub fn set_limits(&mut self, limits: AttemptLimits, (position, prefix): (Position, Prefix)) -> Write {
+        self.limits = limits;
+        self.limits_at = Some(position);
+        Write::put(prefix, Record::AttemptLimits(Box::new(limits)))
+    }
+
+    /// Takes a checkpoint into use, and returns the write that stores it.
+    pub fn set_checkpoint(&mut self, checkpoint: Arc<Checkpoint>, transcript: &Transcript) -> Option<Write> {
+        self.checkpoint = Some(checkpoint.clone());
+        Some(Write::put(transcript.whole()?, Record::Checkpoint(checkpoint)))
+    }
+
+    /// The writes that mark the request as seen, and as sent or refused.
+    pub fn visit(&self, transcript: &Transcript, refused: bool) -> Writes {
+        let mut writes = Writes::new();
+        let Some(whole) = transcript.whole() else { return writes };
+        writes.push(Write::put(whole, Record::Seen(Box::new(self.seen))));
+        if refused != (self.refused_at == Some(transcript.end())) {
+            writes.push(Write::put(whole, Record::Refused(refused)));
+        }
+        if !refused && let Some((parent, first)) = self.parent {
+            writes.push(Write::put(parent, Record::FirstChild(first)));
+        }
+        writes
+    }
+}

@@ -1,0 +1,86 @@
+//! What a refusal tells the user.
+//!
+//! Clients search error text for words such as "exceeds" and "too long", and compact when they
+//! find them. A final error must not start that, so none of those words appear here.
+
+use std::{fmt, time::Duration};
+
+use crate::{
+    Time, Tokens,
+    api::Reason,
+    conversation::{AttemptLimits, BreakerState, ConversationId},
+    count::Estimate,
+    limit::Limit,
+    settings::Mode,
+};
+
+pub struct Guidance {
+    pub reason: Reason,
+    pub mode: Mode,
+    pub count: Estimate,
+    /// The size of the system messages and tools alone.
+    pub fixed: Tokens,
+    pub limit: Limit,
+    pub threshold: Tokens,
+    pub limits: AttemptLimits,
+    pub conversation: ConversationId,
+    pub ollama: bool,
+    pub now: Time,
+}
+
+impl fmt::Display for Guidance {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { count, limit, limits, threshold, fixed, conversation, .. } = self;
+        let about = if count.low == count.high { "" } else { "about " };
+        write!(
+            out,
+            "this request has {about}{} tokens, and the limit is {} ({}). ",
+            count.tokens, limit.window.tokens, limit.source
+        )?;
+        if self.mode == Mode::Reject {
+            write!(out, "Compaction is off (mode \"reject\"). ")?;
+        }
+        if self.mode == Mode::Reject && count.tokens <= limit.window.tokens {
+            write!(
+                out,
+                "The output that it asks for does not fit in the rest: lower your client's output cap. "
+            )?;
+        }
+        if let Some(cause) = limits.breaker.last_failure {
+            write!(out, "The last attempt to compact it failed: {cause}. ")?;
+        }
+        if limits.breaker.state(self.now) == BreakerState::Open {
+            let seconds =
+                Duration::from_secs(limits.breaker.cooldown_left(self.now).as_secs_f64().ceil() as u64);
+            write!(
+                out,
+                "After {} failures in a row compaction is paused, and requests over {threshold} tokens are refused. \
+                 The next attempt is in {}, or at once after `plimsoll reset {conversation}`. ",
+                limits.breaker.failures,
+                humantime::format_duration(seconds),
+            )?;
+        }
+        if fixed >= threshold {
+            write!(
+                out,
+                "The system prompt and tools alone take {fixed} tokens, so compacting cannot help: use a model with a \
+                 larger window, or fewer tools and instructions."
+            )?;
+        } else if self.reason == Reason::TurnLimit {
+            write!(
+                out,
+                "This turn has already been compacted {} times. Send a new message to go on.",
+                limits.attempts_this_turn
+            )?;
+        } else {
+            write!(
+                out,
+                "To go on now, send less at once, compact the conversation in your client, or start a new one."
+            )?;
+        }
+        if self.ollama {
+            write!(out, " Ollama's window is set by OLLAMA_CONTEXT_LENGTH, or by a request's num_ctx.")?;
+        }
+        Ok(())
+    }
+}

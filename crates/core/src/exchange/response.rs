@@ -1,0 +1,160 @@
+//! Reading a response's usage and errors as it passes, and how long the client must wait for that.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use regex::bytes::Regex;
+use strum::IntoEnumIterator;
+
+use super::{Effects, Report, UsageRecorder};
+use crate::{
+    Time,
+    api::{
+        self, Api,
+        events::{Events, Framing},
+        failure::{self, Failure},
+    },
+    conversation::{ConversationId, ProviderFeedback, Writes},
+};
+
+/// Inside a JSON string a quote is escaped, so the model's own words cannot match this.
+const ERROR_EVENT: &str = r#""error": ?[{"]|"type": ?"error""#;
+
+/// An error that came before any output, so that nothing was billed and the request may be sent again.
+pub struct ProviderError {
+    pub(super) failure: Failure,
+    pub(super) feedback: ProviderFeedback,
+}
+
+pub struct ResponseReader {
+    /// None when the response cannot be read, or has ended.
+    events: Option<Events>,
+    state: State,
+}
+
+struct State {
+    recorder: Box<UsageRecorder>,
+    status: u16,
+    /// An error may still come that the client need not see.
+    holding: bool,
+    /// The failure came while the response was held.
+    failed_early: bool,
+    /// The latest event of this chunk that may revise the usage.
+    revision: Vec<u8>,
+}
+
+impl ResponseReader {
+    pub fn new(recorder: Box<UsageRecorder>, status: u16, content_type: Option<&str>) -> Self {
+        let framing = Framing::of_response(status, content_type);
+        let holding = match status {
+            200 => recorder.holds_opening && framing == Some(Framing::Lines),
+            _ => failure::may_have(status),
+        };
+        let events = if status == 200 || holding { framing.map(Events::all) } else { None };
+        let state = State { recorder, status, holding, failed_early: false, revision: Vec::new() };
+        let mut reader = Self { events, state };
+        if !holding {
+            reader.release();
+        }
+        reader
+    }
+
+    pub fn conversation(&self) -> ConversationId {
+        self.state.recorder.conversation()
+    }
+
+    pub fn is_reading(&self) -> bool {
+        self.events.is_some()
+    }
+
+    /// Whether the client must wait, because the provider may yet turn out to have refused the request.
+    pub fn is_holding(&self) -> bool {
+        self.state.holding
+    }
+
+    /// Ends the hold. From now on only the events with usage or an error are read.
+    pub fn release(&mut self) {
+        static FILTERS: LazyLock<Vec<(Api, Regex)>> = LazyLock::new(|| {
+            let filter = |api: Api| Regex::new(&format!("(?-u){}|{ERROR_EVENT}", api.format().usage_marker));
+            Api::iter().filter_map(|api| Some((api, filter(api).ok()?))).collect()
+        });
+        self.state.holding = false;
+        if let Some(events) = &mut self.events
+            && let Some((_, filter)) = FILTERS.iter().find(|(api, _)| *api == self.state.recorder.api)
+        {
+            events.narrow(filter);
+        }
+    }
+
+    /// Reads a decompressed chunk. The writes must be made before the client sees the chunk, so that
+    /// the client's next request finds them.
+    pub fn push(&mut self, chunk: &[u8], is_last: bool, now: impl Fn() -> Time) -> Writes {
+        let mut writes = Writes::new();
+        let Self { events: Some(events), state } = self else { return writes };
+        let mut read = |event: &[u8]| state.read(event, &now, &mut writes);
+        if is_last {
+            events.finish(chunk, &mut read);
+        } else {
+            events.push(chunk, &mut read);
+        }
+        if !state.revision.is_empty() {
+            state.recorder.read_usage(&state.revision, &mut writes);
+            state.revision.clear();
+        }
+        if is_last {
+            self.stop();
+        }
+        writes
+    }
+
+    /// Reads nothing more. What broke off is no event, because an error's last number may be cut short.
+    pub fn stop(&mut self) {
+        self.events = None;
+        self.state.holding = false;
+    }
+
+    pub fn error(&self) -> Option<Box<ProviderError>> {
+        let State { recorder, failed_early, .. } = &self.state;
+        let failure = if *failed_early { recorder.failure } else { None };
+        Some(Box::new(ProviderError { failure: failure?, feedback: recorder.feedback() }))
+    }
+
+    /// What to report once the response has ended, or its client has gone.
+    pub fn finish(&self) -> Effects {
+        let State { recorder, status, failed_early, .. } = &self.state;
+        let mut effects = Effects::default();
+        // The exchange reports an early failure, because only it knows whether a retry followed.
+        if !failed_early && let Some(failure) = recorder.failure {
+            effects.report(Report::ProviderError { failure, retried: false, tokens: recorder.predicted });
+        }
+        recorder.report((200..300).contains(status), &mut effects);
+        effects
+    }
+}
+
+impl State {
+    fn read(&mut self, event: &[u8], now: &dyn Fn() -> Time, writes: &mut Writes) {
+        if self.holding && self.status == 200 && api::is_opening_event(event) {
+            return;
+        }
+        let is_first = std::mem::take(&mut self.holding);
+        let is_error = self.status != 200 || is_error_event(event);
+        match is_error.then(|| failure::recognise(self.status, event)).flatten() {
+            Some(failure) => {
+                self.failed_early |= is_first;
+                self.recorder.failed(failure, now(), writes);
+            }
+            // Some providers repeat the usage in every event, and of a burst only the last matters.
+            None if self.recorder.has_usage() => event.clone_into(&mut self.revision),
+            None => self.recorder.read_usage(event, writes),
+        }
+    }
+}
+
+fn is_error_event(event: &[u8]) -> bool {
+    // The pattern alone would stop at every quote.
+    static WORD: LazyLock<Finder> = LazyLock::new(|| Finder::new("error"));
+    static PATTERN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&format!("(?-u){ERROR_EVENT}")).ok());
+    WORD.find(event).is_some() && PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(event))
+}

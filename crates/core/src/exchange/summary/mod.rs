@@ -1,0 +1,10 @@
+//! Having a model write the notes of a summary. An attempt is a small state machine of its own, because
+//! it may outlive the request that started it.
+
+mod attempt;
+mod notes;
+mod summariser;
+
+pub use attempt::{AttemptAction, AttemptEvent, AttemptOutcome, SummaryAttempt};
+pub use notes::NotesReader;
+pub use summariser::SummaryCall;

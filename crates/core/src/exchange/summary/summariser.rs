@@ -1,0 +1,132 @@
+//! The calls of one attempt. A span that is too large for the summariser is read in pieces.
+
+use std::{sync::Arc, time::Duration};
+
+use super::NotesReader;
+use crate::{
+    Time, Tokens,
+    api::{Api, Prompt, failure::Failure},
+    compact::{Checkpoint, SummaryPrompts},
+    conversation::{Cause, Record, Route, Write},
+    exchange::{ChatRequest, Effects, Report, context::Context},
+    limit::{Learned, Limit, LimitSources},
+    models::Output,
+    transcript::Position,
+};
+
+/// Reasoning counts against the output cap, so the cap is far above the length that the notes are to have.
+const MAX_OUTPUT: Tokens = Tokens(16_000);
+/// Every model allows this much output.
+const SAFE_OUTPUT: Tokens = Tokens(4_096);
+/// Pieces are not halved below this size, which would leave no room beside the notes.
+const SMALLEST_HALVED: Tokens = Tokens(6_000);
+
+/// One streamed call to the request's upstream. It is never retried.
+pub struct SummaryCall {
+    pub model: Arc<str>,
+    pub body: Vec<u8>,
+    pub timeout: Duration,
+    api: Api,
+    longest_notes: Tokens,
+}
+
+impl SummaryCall {
+    /// A reader for the response that has this status and type.
+    pub fn reader(&self, status: u16, content_type: Option<&str>) -> NotesReader {
+        NotesReader::new(self.api, self.longest_notes, status, content_type)
+    }
+}
+
+pub struct Summariser {
+    model: Arc<str>,
+    route: Route,
+    limit: Limit,
+    output_cap: Tokens,
+    prompts: SummaryPrompts,
+    /// The prompt of the call under way.
+    piece: String,
+}
+
+impl Summariser {
+    /// Covers what lies between `base`'s summary and `cut`. `stated` is a limit that an error stated for
+    /// the configured summariser.
+    pub fn new(
+        context: &Context,
+        stated: Option<Learned>,
+        base: &Checkpoint,
+        cut: Position,
+        now: Time,
+    ) -> Self {
+        let request = &*context.request;
+        let own_limit = context.limit(now).unwrap_or(Limit::NONE);
+        let (model, route, limit, accepted_cap) = match &request.summariser {
+            Some((model, route)) => {
+                let limit =
+                    LimitSources { known: model.limits, stated, ..LimitSources::default() }.resolve(now);
+                (model, *route, limit.unwrap_or(own_limit), None)
+            }
+            None => (&request.model, request.keys.route, own_limit, request.options.output_cap),
+        };
+        let listed_cap = model.limits.listed.and_then(|known| known.max_output);
+        let allowed = listed_cap.unwrap_or(accepted_cap.unwrap_or_default().max(SAFE_OUTPUT));
+        let window = limit.window;
+        let output_cap = allowed.min(MAX_OUTPUT).min(window.tokens / 4);
+        let max_input =
+            if window.output == Output::Separate { window.tokens } else { window.tokens - output_cap };
+        // An overflow may have stated no limit, so each failure in a row halves the pieces.
+        let breaker = context.state.limits.breaker;
+        let halvings = if breaker.last_failure == Some(Cause::NoRoom) { breaker.failures } else { 0 };
+        let max_input =
+            Tokens(max_input.0.checked_shr(halvings).unwrap_or(0)).max(max_input.min(SMALLEST_HALVED));
+        let prompts = context.ladder(now).summary_prompts(base, cut, max_input);
+        Self { model: model.name.clone(), route, limit, output_cap, prompts, piece: String::new() }
+    }
+
+    pub fn next_call(&mut self, request: &ChatRequest) -> Result<SummaryCall, Cause> {
+        self.piece = self.prompts.next_prompt().ok_or(Cause::NoRoom)?;
+        let prompt = Prompt {
+            model: &self.model,
+            instructions: &self.prompts.instructions,
+            text: &self.piece,
+            output_cap: self.output_cap,
+        };
+        let body =
+            request.api().dialect().prompt_body(&prompt, &request.endpoint, &request.transcript.fields());
+        Ok(SummaryCall {
+            model: self.model.clone(),
+            body: body.to_string().into(),
+            timeout: request.settings.compaction.timeout,
+            api: request.api(),
+            longest_notes: self.prompts.longest_notes,
+        })
+    }
+
+    /// Takes the answer to a call. Returns the notes if that was the last piece.
+    pub fn answered(
+        &mut self,
+        request: &ChatRequest,
+        reader: &NotesReader,
+        now: Time,
+        effects: &mut Effects,
+    ) -> Result<Option<&str>, Cause> {
+        let answer = &reader.answer;
+        if answer.is_billed() {
+            // Our own count stands in where a stream reports none.
+            let counter = &request.model.counter;
+            let usage = answer.usage.credible();
+            let input = usage
+                .input
+                .unwrap_or_else(|| counter.text(&self.prompts.instructions) + counter.text(&self.piece));
+            let output =
+                if usage.output > Tokens::ZERO { usage.output } else { counter.text(&answer.text.text) };
+            effects.report(Report::Spent { input, output });
+        }
+        if let Some(Failure::Overflow(overflow)) = answer.failure
+            && let Some(limit) = Limit::stated(overflow, Some(self.limit))
+        {
+            effects.writes.push(Write::put(self.route, Record::Limit(Box::new(Learned::new(limit, now)))));
+        }
+        self.prompts.notes = answer.notes()?;
+        Ok(self.prompts.is_done().then_some(&self.prompts.notes))
+    }
+}

@@ -1,0 +1,11 @@
+//! The most input that a provider accepts. [`LimitSources::resolve`] is the one place that chooses it.
+
+mod known;
+mod learned;
+mod resolve;
+mod value;
+
+pub use known::{ConfiguredWindow, Discovered, KnownLimits};
+pub use learned::Learned;
+pub use resolve::LimitSources;
+pub use value::{Limit, LimitSource};

@@ -1,0 +1,118 @@
+//! Each tenant's requests and input tokens a minute, on this replica.
+
+use std::{
+    num::NonZeroU32,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
+
+use dashmap::DashMap;
+
+use crate::{Time, Tokens, settings::RateLimit, transcript::Tenant};
+
+const MINUTE: Duration = Duration::from_mins(1);
+
+/// The quotas are held here and not in each request's settings, because a request from before a
+/// reload would otherwise put the old ones back.
+#[derive(Default)]
+pub struct Quotas {
+    /// Zero stands for no quota.
+    requests_per_minute: AtomicU32,
+    tokens_per_minute: AtomicU32,
+    accounts: DashMap<Tenant, Account, foldhash::fast::RandomState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OverQuota {
+    /// The request alone has more tokens than a minute's quota, so waiting cannot help.
+    TooSmall {
+        quota: u32,
+    },
+    Wait {
+        quota: u32,
+        unit: &'static str,
+        seconds: u64,
+    },
+}
+
+#[derive(Clone, Copy, Default)]
+struct Account {
+    requests: Bucket,
+    tokens: Bucket,
+}
+
+/// What has been used of one quota. It drains by the whole quota in a minute.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    quota: u32,
+    used: f64,
+    drained_at: Time,
+}
+
+impl Quotas {
+    pub fn configure(&self, limit: RateLimit) {
+        self.requests_per_minute.store(limit.requests_per_minute.map_or(0, NonZeroU32::get), Relaxed);
+        self.tokens_per_minute.store(limit.tokens_per_minute.map_or(0, NonZeroU32::get), Relaxed);
+    }
+
+    /// Charges one request of this size, or nothing if either quota refuses it.
+    pub fn charge(&self, tenant: Tenant, tokens: Tokens, now: Time) -> Result<(), OverQuota> {
+        let request_quota = self.requests_per_minute.load(Relaxed);
+        let token_quota = self.tokens_per_minute.load(Relaxed);
+        if request_quota == 0 && token_quota == 0 {
+            return Ok(());
+        }
+        if token_quota > 0 && tokens > Tokens(token_quota.into()) {
+            return Err(OverQuota::TooSmall { quota: token_quota });
+        }
+        let mut account = self.accounts.entry(tenant).or_default();
+        account.requests.drain(request_quota, now);
+        account.tokens.drain(token_quota, now);
+        *account = Account {
+            requests: account.requests.with(1.0, "requests")?,
+            tokens: account.tokens.with(tokens.as_f64(), "tokens")?,
+        };
+        Ok(())
+    }
+
+    /// Forgets the tenants whose quotas are whole again.
+    pub fn sweep(&self, now: Time) {
+        self.accounts.retain(|_, account| now.since(account.requests.drained_at) < MINUTE);
+        self.accounts.shrink_to_fit();
+    }
+}
+
+impl Bucket {
+    /// A changed quota starts afresh. A clock that steps back drains nothing, and blocks no one.
+    fn drain(&mut self, quota: u32, now: Time) {
+        let drained = f64::from(quota) * now.since(self.drained_at).div_duration_f64(MINUTE);
+        let used = if quota == self.quota { (self.used - drained).max(0.0) } else { 0.0 };
+        *self = Self { quota, used, drained_at: now };
+    }
+
+    fn with(self, cost: f64, unit: &'static str) -> Result<Self, OverQuota> {
+        let quota = self.quota;
+        let excess = self.used + cost - f64::from(quota);
+        if quota > 0 && excess > 0.0 {
+            let seconds = (excess / f64::from(quota) * MINUTE.as_secs_f64()) as u64 + 1;
+            return Err(OverQuota::Wait { quota, unit, seconds });
+        }
+        Ok(Self { used: self.used + cost, ..self })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_steps_back_delays_no_one_past_the_stated_wait() {
+        let quotas = Quotas::default();
+        quotas.configure(RateLimit { requests_per_minute: NonZeroU32::new(1), tokens_per_minute: None });
+        let charge =
+            |seconds| quotas.charge(Tenant::default(), Tokens(1), Time(0) + Duration::from_secs(seconds));
+        assert_eq!(charge(5_000), Ok(()));
+        assert_eq!(charge(100), Err(OverQuota::Wait { quota: 1, unit: "requests", seconds: 61 }));
+        assert_eq!(charge(161), Ok(()));
+    }
+}

@@ -1,0 +1,57 @@
+//! What chat requests share.
+
+use std::sync::Arc;
+
+use plimsoll_core::{
+    Time, conversation::ConversationId, exchange::Effects, quota::Quotas, transcript::ItemCache,
+};
+
+use super::{attempts::Attempts, discovery::Discovery, profile::Profile};
+use crate::{
+    config::Config,
+    store::{Saved, Store},
+    telemetry::Metrics,
+};
+
+pub struct Services {
+    pub metrics: Arc<Metrics>,
+    pub store: Store,
+    pub quotas: Arc<Quotas>,
+    pub(super) cache: Arc<ItemCache>,
+    pub(super) attempts: Attempts,
+    pub(super) discovery: Discovery,
+}
+
+impl Services {
+    pub fn new(config: &Config, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        metrics.state_limit_bytes.set(config.state.max_bytes.as_u64().try_into().unwrap_or(i64::MAX));
+        metrics.start_at_zero();
+        let services = Self {
+            metrics,
+            store: Store::new(&config.state)?,
+            quotas: Arc::default(),
+            cache: Arc::new(ItemCache::new(config.limits.max_memo.as_u64())),
+            attempts: Attempts::default(),
+            discovery: Discovery::default(),
+        };
+        services.configure(config);
+        Ok(services)
+    }
+
+    pub fn configure(&self, config: &Config) {
+        self.quotas.configure(config.rate_limit);
+    }
+
+    /// Makes a step's writes and reports.
+    pub(super) fn apply(
+        &self,
+        effects: Effects,
+        profile: &Profile,
+        conversation: ConversationId,
+        now: Time,
+    ) -> Saved {
+        let saved = self.store.write(effects.writes, now);
+        effects.reports.into_iter().for_each(|report| profile.reporter.report(conversation, report));
+        saved
+    }
+}

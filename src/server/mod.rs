@@ -1,0 +1,13 @@
+//! The listeners, and the routing of each request to its upstream.
+
+pub(crate) mod admin;
+mod app;
+mod connections;
+mod dispatch;
+mod relay;
+mod route;
+mod socket;
+mod start;
+
+pub use app::App;
+pub use start::{Proxy, check};

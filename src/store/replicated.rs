@@ -1,0 +1,105 @@
+//! Memory is always the working copy. A shared store, if there is one, is read into it and written through.
+
+use std::{sync::Arc, time::Duration};
+
+use arc_swap::ArcSwap;
+use plimsoll_core::{
+    Time,
+    conversation::{Found, Keys, Memory, Write},
+    transcript::{Prefix, Secret},
+};
+use tokio::task::JoinHandle;
+
+use super::shared::{Lease, Shared};
+use crate::config;
+
+pub struct Store {
+    pub memory: Memory,
+    shared: Option<Arc<Shared>>,
+    secret: ArcSwap<Secret>,
+    pub idle: Duration,
+}
+
+impl Store {
+    /// Makes no connection yet.
+    pub fn new(config: &config::State) -> anyhow::Result<Self> {
+        let secret = Secret([getrandom::u64()?, getrandom::u64()?, getrandom::u64()?, getrandom::u64()?]);
+        let shared =
+            config.url.as_ref().map(|url| Shared::new(&url.0, config.timeout, config.idle)).transpose()?;
+        Ok(Self {
+            memory: Memory::new(config.max_bytes.as_u64()),
+            shared: shared.map(Arc::new),
+            secret: ArcSwap::from_pointee(secret),
+            idle: config.idle,
+        })
+    }
+
+    pub fn secret(&self) -> Secret {
+        **self.secret.load()
+    }
+
+    /// Connects to the shared store if need be, and agrees on the secret with the other replicas.
+    pub async fn rejoin(&self) {
+        let Some(shared) = &self.shared else { return };
+        if let Some(agreed) = shared.join(self.secret()).await.filter(|agreed| *agreed != self.secret()) {
+            self.secret.store(Arc::new(agreed));
+        }
+    }
+
+    pub async fn recall(&self, chain: &[Prefix], keys: Keys, now: Time) -> Found {
+        let found = self.memory.recall(chain, keys, now);
+        let Some(shared) = &self.shared else { return found };
+        // Boxed, so that a request's future does not carry its size when there is no store.
+        let newer = Box::pin(shared.exchange(chain, keys, &found)).await;
+        if newer.is_empty() {
+            return found;
+        }
+        for (key, theirs) in newer {
+            self.memory.merge(key, theirs, now);
+        }
+        self.memory.recall(chain, keys, now)
+    }
+
+    /// Writes to memory at once. The result resolves when the shared store has the records that other
+    /// replicas must not miss, and it may be dropped.
+    pub fn write(&self, writes: impl IntoIterator<Item = Write>, now: Time) -> Saved {
+        let mut outgoing = Vec::new();
+        let mut is_urgent = false;
+        for write in writes {
+            is_urgent |= write.is_urgent();
+            self.memory.write(write, now, |key, stored| {
+                if self.shared.is_some() {
+                    outgoing.push((key, stored.clone()));
+                }
+            });
+        }
+        let push = match &self.shared {
+            Some(shared) if !outgoing.is_empty() => Some(shared.push(outgoing)),
+            _ => None,
+        };
+        Saved(if is_urgent { push } else { None })
+    }
+
+    /// The right to make this conversation's one attempt. None while another replica has it.
+    pub async fn lease(&self, chain: &[Prefix], key: Prefix) -> Option<Lease> {
+        match &self.shared {
+            Some(shared) => shared.lease(chain, key).await,
+            None => Some(Lease::default()),
+        }
+    }
+
+    /// Whether the shared store answers, and how often it has stopped. None without one.
+    pub fn shared_health(&self) -> Option<(bool, u64)> {
+        self.shared.as_ref().map(|shared| shared.health())
+    }
+}
+
+pub struct Saved(Option<JoinHandle<()>>);
+
+impl Saved {
+    pub async fn wait(self) {
+        if let Some(push) = self.0 {
+            let _ = push.await;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What operators see: the core's reports as Prometheus metrics and log lines.
+
+mod metrics;
+mod model_labels;
+mod reporter;
+mod series;
+mod zeros;
+
+pub use metrics::Metrics;
+pub use reporter::Reporter;

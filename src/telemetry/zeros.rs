@@ -1,0 +1,48 @@
+//! The series that exist from the start.
+
+use plimsoll_core::{
+    api::Reason,
+    conversation::Cause,
+    exchange::{AttemptOutcome, Hold, LadderStep, Observed},
+};
+use strum::IntoEnumIterator;
+
+use super::Metrics;
+
+impl Metrics {
+    /// Prometheus sees no increase in a series' first sample, and these events are rare.
+    pub fn start_at_zero(&self) {
+        let causes = Cause::iter().filter(|cause| *cause != Cause::ClientStayedOver).map(<&str>::from);
+        causes
+            .chain(["success", "aborted"])
+            .for_each(|outcome| drop(self.attempts.with_label_values(&["summary", outcome])));
+        for outcome in ["success", Cause::ClientStayedOver.into()] {
+            self.attempts.with_label_values(&["signal", outcome]);
+        }
+        for outcome in AttemptOutcome::iter().map(<&str>::from) {
+            self.probes.with_label_values(&[outcome]);
+            self.attempt_duration.with_label_values(&[outcome]);
+        }
+        for labels in [
+            ["overflow", "retried"],
+            ["overflow", "returned"],
+            ["bound_thinking", "retried"],
+            ["bound_thinking", "returned"],
+        ] {
+            self.provider_errors.with_label_values(&labels);
+        }
+        for (counters, labels) in [
+            (&self.compaction_steps, LadderStep::iter().map(<&str>::from).collect()),
+            (&self.holds, Hold::iter().map(<&str>::from).collect()),
+            (&self.refusals, Reason::iter().map(<&str>::from).collect()),
+            (&self.breaker_transitions, vec!["open", "closed"]),
+            (&self.spent_tokens, vec!["input", "output"]),
+            (&self.count_calls, vec!["success", "failure"]),
+            (&self.observed, Observed::iter().map(<&str>::from).collect()),
+            (&self.passthrough, vec!["other_path", "unparsed", "upgrade"]),
+            (&self.reloads, vec!["success", "failure"]),
+        ] {
+            labels.into_iter().for_each(|label: &str| drop(counters.with_label_values(&[label])));
+        }
+    }
+}
