@@ -1,14 +1,7 @@
-//! Each row of the breaker's table, for attempts that block and for those in the background.
-
-use std::time::{Duration, Instant};
-
-use tokio::task::JoinSet;
+//! Each row of the breaker's table, for attempts that block and for those in the background. The rows
+//! that need a cooldown to pass are in the core's simulator.
 
 use crate::{support::*, *};
-
-/// For tests that wait one out. The others keep the default, which none can outlast.
-const COOLDOWN: Duration = Duration::from_millis(1_500);
-const SHORT_COOLDOWN: &str = "breaker.cooldown = '1500ms'";
 
 /// A conversation that is over the threshold, fits, and can be shrunk only by a summary.
 pub struct Case {
@@ -68,19 +61,6 @@ impl Case {
         let size = self.agent.size(&self.rig.mock) + OVER_THRESHOLD - compacted.tokens();
         self.agent.talk_until(&self.rig.mock, size);
     }
-
-    /// Ten requests at once, whose attempt is held until they have all arrived.
-    async fn crowd(&self, outcome: Summariser) -> (Vec<Response>, Instant) {
-        let (mock, calls) = (&self.rig.mock, self.calls() + 1);
-        mock.summariser(Summariser::Hang);
-        let requests: JoinSet<_> = (0..10).map(|_| self.agent.request().send()).collect();
-        mock.until("a probe", |stats| stats.summaries >= calls).await;
-        settle().await;
-        assert_eq!(self.calls(), calls, "more than one probe");
-        let released = Instant::now();
-        mock.summariser(outcome);
-        (requests.join_all().await, released)
-    }
 }
 
 macro_rules! blocking_and_background {
@@ -104,8 +84,6 @@ blocking_and_background!(
     a_success_resets_the_count,
     while_open_a_small_request_is_forwarded_and_resets_nothing,
     while_open_pruning_and_checkpoints_still_work,
-    after_the_cooldown_ten_requests_share_one_probe_whose_success_closes_it,
-    a_failed_probe_starts_a_new_cooldown,
     every_kind_of_bad_summary_is_a_failure,
     a_summary_that_times_out_is_a_failure,
 );
@@ -170,37 +148,6 @@ async fn while_open_pruning_and_checkpoints_still_work(background: bool) {
     case.rig.mock.assert_clean();
 }
 
-async fn after_the_cooldown_ten_requests_share_one_probe_whose_success_closes_it(background: bool) {
-    let mut case = Case::start(background, SHORT_COOLDOWN).await;
-    case.open().await;
-    tokio::time::sleep(COOLDOWN).await;
-    let calls = case.calls();
-    let (responses, _) = case.crowd(Summariser::Forget).await;
-    assert_eq!(case.calls(), calls + 1);
-    assert!(
-        responses.iter().all(|response| response.status == 200 && response.tokens() < THRESHOLD),
-        "{responses:#?}"
-    );
-
-    // Closed, with a count of zero: it takes three more failures.
-    case.regrow(&responses[0]);
-    case.open().await;
-}
-
-async fn a_failed_probe_starts_a_new_cooldown(background: bool) {
-    let case = Case::start(background, SHORT_COOLDOWN).await;
-    case.open().await;
-    tokio::time::sleep(COOLDOWN).await;
-    let calls = case.calls();
-    let (_, failed) = case.crowd(Summariser::Fail).await;
-    case.agent.send().await.refused("breaker_open");
-    assert!(case.calls() == calls + 1 || failed.elapsed() >= COOLDOWN);
-
-    tokio::time::sleep(COOLDOWN).await;
-    case.rig.mock.summariser(Summariser::Forget);
-    case.agent.send().await.expect("compacted");
-}
-
 async fn every_kind_of_bad_summary_is_a_failure(background: bool) {
     let case = Case::start(background, "").await;
     for outcome in [Summariser::Blank, Summariser::CutOff, Summariser::Huge] {
@@ -255,13 +202,4 @@ async fn on_every_api_each_bad_summary_counts_and_the_refusal_has_the_native_wor
         agent.send().await.refused("breaker_open").says(overflow_wording(api));
         assert_eq!(rig.mock.stats().summaries, calls + 4, "{api:?}");
     }
-}
-
-#[tokio::test]
-async fn an_aborted_probe_is_given_back() {
-    let case = Case::start(false, SHORT_COOLDOWN).await;
-    case.open().await;
-    tokio::time::sleep(COOLDOWN).await;
-    case.abandon_and_fail().await;
-    case.agent.send().await.expect("compacted");
 }

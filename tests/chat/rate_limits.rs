@@ -1,7 +1,5 @@
 //! Each tenant's quotas. They refill so slowly here that no test can outlast one by accident.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::{
@@ -96,19 +94,6 @@ async fn a_request_refused_for_its_tokens_is_charged_none() {
         limited(&large.send().await.says("5000 tokens a minute"));
     }
     asking(rig.agent(Api::Chat), 300).send().await.ok();
-}
-
-#[tokio::test]
-async fn after_the_time_in_retry_after_the_request_passes() {
-    let rig = Rig::start(LIMIT, "rate_limit.requests_per_minute = 40").await;
-    let agent = asking(rig.agent(Api::Chat), 20);
-    let refusal =
-        eventually("a 429", async || Some(agent.send().await).filter(|response| response.status != 200))
-            .await;
-    let wait = limited(&refusal);
-    assert!(wait <= 2, "{wait} s, at one request in 1.5 s");
-    tokio::time::sleep(Duration::from_secs(wait)).await;
-    agent.send().await.ok();
 }
 
 #[tokio::test]

@@ -1,0 +1,38 @@
+//! Asking a client to compact itself.
+
+use std::time::Duration;
+
+use plimsoll_core::{conversation::BreakerState, settings::Mode};
+
+use crate::{agent::Agent, provider::Summariser, world::*};
+
+#[test]
+fn an_open_breaker_gives_one_signal_a_cooldown_and_its_success_closes_nothing() {
+    let mut world = World::new(|_| {});
+    world.provider.summariser = Summariser::Status(500);
+    let mut agent = world.running(Agent::signalable(), OVER_THRESHOLD);
+    (0..3).for_each(|_| assert_eq!(world.send(&agent).outcome, "forwarded"));
+    assert_eq!(world.send(&agent).outcome, "signalled breaker_open");
+    agent.compact_itself(1);
+    let conversation = world.send(&agent).conversation;
+    assert_eq!(world.breaker(conversation), BreakerState::Open);
+
+    agent.talk(OVER_THRESHOLD);
+    let refusal = world.send(&agent);
+    assert_eq!(refusal.outcome, "rejected breaker_open");
+    assert!(!refusal.body.contains("context_length_exceeded"), "{refusal:?}");
+    world.advance(Duration::from_mins(5));
+    assert_eq!(world.send(&agent).outcome, "signalled breaker_open");
+}
+
+#[test]
+fn a_failed_signal_counts_against_the_breaker_and_is_not_repeated() {
+    let mut world = World::new(|settings| settings.mode = Mode::Signal);
+    let mut agent = world.running(Agent::signalable(), OVER_THRESHOLD);
+    assert_eq!(world.send(&agent).outcome, "signalled too_long");
+    agent.compact_itself(OVER_THRESHOLD);
+    let answer = world.send(&agent);
+    assert_eq!((&*answer.outcome, world.limits(answer.conversation).breaker.failures), ("forwarded", 1));
+    agent.talk(7);
+    assert_eq!(world.send(&agent).outcome, "rejected too_long");
+}
