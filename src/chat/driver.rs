@@ -44,14 +44,14 @@ pub async fn handle(services: Arc<Services>, head: RequestHead, mut upload: Uplo
 }
 
 async fn drive(services: &Arc<Services>, received: Arc<Received>) -> Response<Body> {
-    let Received { head, request, profile, .. } = &*received;
+    let Received { head, request, .. } = &*received;
     let mut exchange = Exchange::new(request.clone(), services.quotas.clone());
     let mut own_time = OwnTime::default();
     let mut last_response = None;
     let mut time = now();
     let mut step = exchange.on(Event::Start, time);
     loop {
-        services.apply(step.effects, profile, exchange.conversation(), time).wait().await;
+        services.apply(step.effects, &received, exchange.conversation(), time).wait().await;
         let event = match step.action {
             Action::Discover { again } => {
                 Event::Discovered(own_time.without(services.discovery.find(&received, again)).await)

@@ -6,7 +6,7 @@ use plimsoll_core::{
     Time, conversation::ConversationId, exchange::Effects, quota::Quotas, transcript::ItemCache,
 };
 
-use super::{attempts::Attempts, discovery::Discovery, profile::Profile};
+use super::{attempts::Attempts, discovery::Discovery, received::Received};
 use crate::{
     config::Config,
     store::{Saved, Store},
@@ -46,11 +46,11 @@ impl Services {
     pub(super) fn apply(
         &self,
         effects: Effects,
-        profile: &Profile,
+        Received { request, profile, .. }: &Received,
         conversation: ConversationId,
         now: Time,
     ) -> Saved {
-        let saved = self.store.write(effects.writes, now);
+        let saved = self.store.write(effects.writes, request.tenant, request.transcript.chain(), now);
         effects.reports.into_iter().for_each(|report| profile.reporter.report(conversation, report));
         saved
     }

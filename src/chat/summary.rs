@@ -77,7 +77,7 @@ async fn run(
         let step;
         (step, attempt) =
             offload_if(attempt.is_slow(&event), move || (attempt.on(event, now()), attempt)).await;
-        services.apply(step.effects, &received.profile, attempt.conversation(), now()).wait().await;
+        services.apply(step.effects, received, attempt.conversation(), now()).wait().await;
         event = match step.action {
             AttemptAction::Recall(keys) => {
                 AttemptEvent::Recalled(store.recall(chain, keys, now()).await.into())

@@ -10,6 +10,8 @@ use crate::clock::now;
 
 /// How often a shared store is checked, or tried again.
 const REJOIN_PERIOD: Duration = Duration::from_secs(1);
+/// How often the excess that a large write has left is dropped, if no later write has done so.
+const EVICT_PERIOD: Duration = Duration::from_secs(1);
 const SWEEP_PERIOD: Duration = Duration::from_mins(1);
 /// A conversation that has been quiet for longer no longer counts in `plimsoll_breakers`.
 const ACTIVE: Duration = Duration::from_hours(1);
@@ -32,7 +34,15 @@ pub async fn upkeep(services: Arc<Services>) {
             services.store.rejoin().await;
         }
     };
-    tokio::join!(sweep, rejoin);
+    let evict = async {
+        loop {
+            tokio::time::sleep(EVICT_PERIOD).await;
+            while services.store.memory.evict() {
+                tokio::task::yield_now().await;
+            }
+        }
+    };
+    tokio::join!(sweep, rejoin, evict);
 }
 
 /// Brings the gauges that are read from state up to date, and renders all metrics.

@@ -12,7 +12,10 @@ use bytes::Bytes;
 use http::Response;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
-use plimsoll_core::exchange::{ProviderError, ResponseReader, UsageRecorder};
+use plimsoll_core::{
+    exchange::{ProviderError, ResponseReader, UsageRecorder},
+    transcript::Tenant,
+};
 
 use super::{Services, profile::Profile, received::Received};
 use crate::{
@@ -36,6 +39,7 @@ struct Watched {
     ended: bool,
     services: Arc<Services>,
     profile: Arc<Profile>,
+    tenant: Tenant,
 }
 
 /// Sends the request, and reads as much of the response as may show an error that can be mended. If the
@@ -68,6 +72,7 @@ pub async fn send(
         ended: false,
         services: services.clone(),
         profile: profile.clone(),
+        tenant: received.request.tenant,
     });
     if watched.reader.is_holding()
         && let Err(error) = Box::pin(watched.hold()).await
@@ -103,7 +108,7 @@ impl Watched {
                 Ok(decoded) if !matches!(frame, Some(Err(_))) => {
                     let writes = self.reader.push(decoded, self.ended, now);
                     if !writes.is_empty() {
-                        self.services.store.write(writes, now());
+                        self.services.store.write(writes, self.tenant, &[], now());
                     }
                 }
                 _ => self.reader.stop(),

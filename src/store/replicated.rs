@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::ArcSwap;
 use plimsoll_core::{
     Time,
-    conversation::{Found, Keys, Memory, Write},
-    transcript::{Prefix, Secret},
+    conversation::{Conversation, ConversationId, Found, Keys, Memory, Write},
+    transcript::{Prefix, Secret, Tenant},
 };
 use tokio::task::JoinHandle;
 
@@ -55,19 +55,25 @@ impl Store {
             return found;
         }
         for (key, theirs) in newer {
-            self.memory.merge(key, theirs, now);
+            self.memory.merge(key, theirs, keys.tenant, now);
         }
         self.memory.recall(chain, keys, now)
     }
 
     /// Writes to memory at once. The result resolves when the shared store has the records that other
     /// replicas must not miss, and it may be dropped.
-    pub fn write(&self, writes: impl IntoIterator<Item = Write>, now: Time) -> Saved {
+    pub fn write(
+        &self,
+        writes: impl IntoIterator<Item = Write>,
+        tenant: Tenant,
+        _chain: &[Prefix],
+        now: Time,
+    ) -> Saved {
         let mut outgoing = Vec::new();
         let mut is_urgent = false;
         for write in writes {
             is_urgent |= write.is_urgent();
-            self.memory.write(write, now, |key, stored| {
+            self.memory.write(write, tenant, now, |key, stored| {
                 if self.shared.is_some() {
                     outgoing.push((key, stored.clone()));
                 }
@@ -78,6 +84,16 @@ impl Store {
             _ => None,
         };
         Saved(if is_urgent { push } else { None })
+    }
+
+    /// Closes a conversation's breaker, and resets its guard and cap. Returns it as it was.
+    pub async fn reset(&self, id: ConversationId, now: Time) -> Option<Conversation> {
+        let keys = self.memory.conversation(id)?.status.keys;
+        // Another replica may have signalled the client.
+        self.recall(&[], keys, now).await;
+        let conversation = self.memory.conversation(id)?;
+        self.write(conversation.reset(), keys.tenant, &[], now).wait().await;
+        Some(conversation)
     }
 
     /// The right to make this conversation's one attempt. None while another replica has it.

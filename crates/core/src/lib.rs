@@ -11,6 +11,7 @@ pub mod compact;
 pub mod conversation;
 pub mod count;
 pub mod exchange;
+mod heap;
 pub mod limit;
 pub mod models;
 pub mod offline;

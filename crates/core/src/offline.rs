@@ -17,6 +17,7 @@ use crate::{
     },
     limit::Discovered,
     quota::Quotas,
+    transcript::Tenant,
 };
 
 pub trait Provider {
@@ -104,8 +105,13 @@ impl OfflineProxy {
         self.attempts.iter_mut().for_each(|running| running.waiters.clear());
     }
 
+    /// Makes an operator's writes.
     pub fn write(&self, writes: impl IntoIterator<Item = Write>, now: Time) {
-        writes.into_iter().for_each(|write| self.memory.write(write, now, |_, _| {}));
+        self.write_for(Tenant::default(), writes, now);
+    }
+
+    fn write_for(&self, tenant: Tenant, writes: impl IntoIterator<Item = Write>, now: Time) {
+        writes.into_iter().for_each(|write| self.memory.write(write, tenant, now, |_, _| {}));
     }
 
     pub fn expire(&self, idle: Duration, now: Time) {
@@ -125,7 +131,7 @@ impl OfflineProxy {
             |body: Option<Vec<u8>>| body.map_or_else(|| request.transcript.body().clone(), Bytes::from);
         loop {
             let step = client.exchange.on(event, now);
-            self.apply(step.effects, now);
+            self.apply(request.tenant, step.effects, now);
             event = match step.action {
                 Action::Discover { .. } => Event::Discovered(provider.discover(&request)),
                 Action::Recall => {
@@ -144,8 +150,8 @@ impl OfflineProxy {
                     let response = client.last_response.insert(provider.send(&request, bytes(outgoing.body)));
                     let status = response.status().as_u16();
                     let mut reader = ResponseReader::new(outgoing.recorder, status, content_type(response));
-                    self.write(reader.push(response.body(), true, || now), now);
-                    self.apply(reader.finish(), now);
+                    self.write_for(request.tenant, reader.push(response.body(), true, || now), now);
+                    self.apply(request.tenant, reader.finish(), now);
                     Event::Responded { status, error: reader.error() }
                 }
                 Action::Relay(body) => {
@@ -183,7 +189,7 @@ impl OfflineProxy {
         let mut event = AttemptEvent::Start;
         loop {
             let step = attempt.on(event, now);
-            self.apply(step.effects, now);
+            self.apply(request.tenant, step.effects, now);
             event = match step.action {
                 AttemptAction::Recall(keys) => {
                     AttemptEvent::Recalled(self.memory.recall(request.transcript.chain(), keys, now).into())
@@ -201,8 +207,8 @@ impl OfflineProxy {
         }
     }
 
-    fn apply(&mut self, effects: Effects, now: Time) {
-        self.write(effects.writes, now);
+    fn apply(&mut self, tenant: Tenant, effects: Effects, now: Time) {
+        self.write_for(tenant, effects.writes, now);
         self.reports.extend(effects.reports);
     }
 }

@@ -74,10 +74,8 @@ async fn answer(app: Arc<App>, peer: IpAddr, request: Request<Incoming>) -> anyh
             one(id.parse().ok().and_then(|id| app.chat.store.memory.conversation(id)))?
         }
         ["conversations", id, "reset"] if request.method() == Method::POST => {
-            let store = &app.chat.store;
-            let found = id.parse().ok().and_then(|id| store.memory.conversation(id));
-            store.write(found.as_ref().and_then(Conversation::reset), now()).wait().await;
-            one(found)?
+            let Ok(id) = id.parse() else { return Ok(one(None)?) };
+            one(app.chat.store.reset(id, now()).await)?
         }
         _ => text(
             StatusCode::NOT_FOUND,

@@ -39,7 +39,7 @@ pub struct Row {
 }
 
 impl From<Conversation> for Row {
-    fn from(Conversation { status, limits, last_seen }: Conversation) -> Self {
+    fn from(Conversation { status, limits, last_seen, .. }: Conversation) -> Self {
         let breaker = limits.breaker;
         let now = now();
         Self {

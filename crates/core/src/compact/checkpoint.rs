@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
-use crate::transcript::{Fingerprint, Position};
+use crate::{
+    heap,
+    transcript::{Fingerprint, Position},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -59,7 +62,9 @@ impl Checkpoint {
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
         let edits: usize = self.edits.values().map(Edit::weight).sum();
-        size_of::<Self>() + edits + self.summary.as_ref().map_or(0, |summary| summary.weight())
+        // A tree with one entry already has a whole node.
+        let tree = (self.edits.len() + 5) * heap::tree_entry::<(Position, Edit)>();
+        heap::arc::<Self>() + tree + edits + self.summary.as_ref().map_or(0, |summary| summary.weight())
     }
 }
 
@@ -70,8 +75,9 @@ impl Summary {
     }
 
     pub fn weight(&self) -> usize {
-        let text = |segment: &Segment| if let Segment::Text(text) = segment { text.len() } else { 0 };
-        let segments: usize = self.segments.iter().map(|segment| size_of::<Segment>() + text(segment)).sum();
-        size_of::<Self>() + self.notes.len() + segments + size_of_val(self.kept.as_slice())
+        let text = |segment: &Segment| if let Segment::Text(text) = segment { text.capacity() } else { 0 };
+        let segments: usize = self.segments.iter().map(|segment| heap::allocation(text(segment))).sum();
+        let lists = heap::vec(&self.segments) + heap::vec(&self.kept);
+        heap::arc::<Self>() + heap::allocation(self.notes.capacity()) + segments + lists
     }
 }

@@ -62,7 +62,7 @@ impl Edit {
     }
 
     pub fn weight(&self) -> usize {
-        2 * size_of::<Self>() + if let Self::Stub(stub) = self { stub.len() } else { 0 }
+        if let Self::Stub(stub) = self { crate::heap::allocation(stub.capacity()) } else { 0 }
     }
 }
 

@@ -20,6 +20,15 @@ impl Stored {
     pub fn kind(&self) -> Kind {
         Kind::from(&self.record)
     }
+
+    /// Whether the record itself shows that it serves more than a one-off prompt.
+    pub(super) fn is_running(&self) -> bool {
+        match &self.record {
+            Record::Seen(seen) => seen.running,
+            Record::Status(status) => status.requests > 1,
+            _ => !CHAINED.contains(&self.kind()),
+        }
+    }
 }
 
 /// For each kind, the record that a request found and the position of its key.

@@ -16,7 +16,7 @@ static CREDENTIALS: [HeaderName; 4] = [
     HeaderName::from_static("x-goog-api-key"),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordKey(pub Fingerprint);
 
 /// Stands for a tenant, an upstream and a model.
@@ -28,8 +28,9 @@ pub struct Route(pub Fingerprint);
 pub struct Session(pub Fingerprint);
 
 /// The keys of a request's records that are not prefixes of its history.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Keys {
+    pub tenant: Tenant,
     pub route: Route,
     pub session: Session,
     pub has_session: bool,

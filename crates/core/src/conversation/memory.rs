@@ -3,12 +3,12 @@
 use std::{cmp::Reverse, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use super::{
-    AttemptLimits, BreakerState, ConversationId, Found, Keys, Kind, Record, RecordKey, Status, Stored, Write,
-    table::Table,
+    AttemptLimits, BreakerState, ConversationId, Found, Keys, Kind, PendingClientCompaction, Record,
+    RecordKey, Status, Stored, Write, Writes, table::Table,
 };
 use crate::{
     Time,
-    transcript::{Position, Prefix},
+    transcript::{Position, Prefix, Tenant},
 };
 
 pub struct Memory(Table);
@@ -18,12 +18,22 @@ pub struct Conversation {
     pub status: Status,
     pub limits: AttemptLimits,
     pub last_seen: Time,
+    pending: Option<Box<PendingClientCompaction>>,
 }
 
 impl Conversation {
-    /// The write that closes the breaker, and resets the guard and the cap.
-    pub fn reset(&self) -> Option<Write> {
-        Some(Write::put(self.status.limits_key?, Record::AttemptLimits(Box::default())))
+    /// The writes that close the breaker, and reset the guard and the cap.
+    pub fn reset(&self) -> Writes {
+        let cleared = |key: Prefix| Write::put(key, Record::AttemptLimits(Box::default()));
+        let mut writes: Writes = self.status.limits_key.map(cleared).into_iter().collect();
+        // The client's next request would bring back this copy of the limits, and judge the signal.
+        if let Some(mut pending) = self.pending.clone() {
+            pending.limits = AttemptLimits::default();
+            pending.signalled = false;
+            writes.push(cleared(pending.limits_at.1));
+            writes.push(Write::put(self.status.keys.session, Record::ClientCompaction(Some(pending))));
+        }
+        writes
     }
 }
 
@@ -40,14 +50,29 @@ impl Memory {
         self.0.evictions.load(Relaxed)
     }
 
+    /// Drops some of the excess that a large write has left. Returns true if more must go.
+    pub fn evict(&self) -> bool {
+        self.0.evict()
+    }
+
+    /// This passes over every record.
     pub fn expire(&self, idle: Duration, now: Time) {
         self.0.expire(idle, now);
     }
 
     pub fn recall(&self, chain: &[Prefix], keys: Keys, now: Time) -> Found {
-        let mut found = self.0.longest(chain, now);
+        let mut found = self.0.longest(chain);
+        let running = found
+            .get(Kind::Seen)
+            .is_some_and(|(position, seen)| seen.is_running() || position.0 < chain.len());
+        for (position, _) in found.0.iter().flatten() {
+            if let Some(prefix) = chain.get(position.0 - 1) {
+                self.0.touch((*prefix).into(), running, now);
+            }
+        }
         for (key, kind) in Found::unchained(keys) {
-            if let Some(stored) = self.0.get(key, kind, now) {
+            if let Some(stored) = self.0.get(key, kind) {
+                self.0.touch(key, running, now);
                 found.set(Position::START, stored);
             }
         }
@@ -55,9 +80,9 @@ impl Memory {
     }
 
     /// `share` is shown each record that other replicas should have too.
-    pub fn write(&self, write: Write, now: Time, share: impl FnOnce(RecordKey, &Stored)) {
+    pub fn write(&self, write: Write, tenant: Tenant, now: Time, share: impl FnOnce(RecordKey, &Stored)) {
         match write {
-            Write::Put(key, record) => self.0.update(key, Kind::from(&record), now, |old| {
+            Write::Put(key, record) => self.0.update((key, Kind::from(&record)), tenant, now, |old| {
                 // Another replica's clock may be ahead of ours.
                 let revision = old.map_or(now, |old| now.max(old.revision + Duration::from_micros(1)));
                 let stored = Stored { record, revision };
@@ -75,8 +100,8 @@ impl Memory {
     }
 
     /// Takes another replica's record, unless ours is later.
-    pub fn merge(&self, key: RecordKey, theirs: Stored, now: Time) {
-        self.0.update(key, theirs.kind(), now, |ours| {
+    pub fn merge(&self, key: RecordKey, theirs: Stored, tenant: Tenant, now: Time) {
+        self.0.update((key, theirs.kind()), tenant, now, |ours| {
             ours.filter(|ours| ours.revision > theirs.revision).unwrap_or(theirs)
         });
     }
@@ -93,10 +118,22 @@ impl Memory {
     }
 
     pub fn conversation(&self, id: ConversationId) -> Option<Conversation> {
-        let Stored { record: Record::Status(status), revision } = self.peek(id.key(), Kind::Status)? else {
+        let Stored { record: Record::Status(status), revision } = self.0.get(id.key(), Kind::Status)? else {
             return None;
         };
-        Some(Conversation { limits: self.limits(status.limits_key), status: *status, last_seen: revision })
+        let pending = match self.0.get(status.keys.session.into(), Kind::ClientCompaction) {
+            // Subagents share the session.
+            Some(Stored { record: Record::ClientCompaction(Some(pending)), .. }) => {
+                Some(pending).filter(|pending| pending.seen.conversation == id)
+            }
+            _ => None,
+        };
+        Some(Conversation {
+            limits: self.limits(status.limits_key),
+            status: *status,
+            last_seen: revision,
+            pending,
+        })
     }
 
     /// The breaker's state in each conversation that was seen `within` this long.
@@ -109,7 +146,7 @@ impl Memory {
     }
 
     fn add_to_status(&self, mut latest: Box<Status>, now: Time) {
-        self.0.update(latest.id.key(), Kind::Status, now, |old| {
+        self.0.update((latest.id.key(), Kind::Status), latest.keys.tenant, now, |old| {
             if let Some(Record::Status(old)) = old.map(|old| old.record) {
                 latest.requests += old.requests;
                 latest.checkpoints += old.checkpoints;
@@ -120,14 +157,9 @@ impl Memory {
     }
 
     fn limits(&self, key: Option<Prefix>) -> AttemptLimits {
-        match key.and_then(|key| self.peek(key.into(), Kind::AttemptLimits)) {
+        match key.and_then(|key| self.0.get(key.into(), Kind::AttemptLimits)) {
             Some(Stored { record: Record::AttemptLimits(limits), .. }) => *limits,
             _ => AttemptLimits::default(),
         }
-    }
-
-    /// Reads a record without counting that as a use.
-    fn peek(&self, key: RecordKey, kind: Kind) -> Option<Stored> {
-        self.0.get(key, kind, Time::default())
     }
 }

@@ -6,7 +6,10 @@ mod feedback;
 mod found;
 mod keys;
 mod memory;
+#[cfg(test)]
+mod memory_tests;
 mod record;
+mod shares;
 mod state;
 mod status;
 pub mod stored_format;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{AttemptLimits, ConversationId, ProviderFeedback, Status};
 use crate::{
     compact::{Checkpoint, Summary},
+    heap::allocation,
     limit::Learned,
     transcript::{Position, Prefix},
 };
@@ -50,13 +51,13 @@ impl Record {
     /// Roughly the bytes of memory that the record holds beyond its own size.
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Seen(_) => size_of::<Seen>(),
+            Self::Seen(_) => allocation(size_of::<Seen>()),
             Self::Checkpoint(checkpoint) => checkpoint.weight(),
             Self::Summary(summary) => summary.weight(),
-            Self::AttemptLimits(_) => size_of::<AttemptLimits>(),
-            Self::ClientCompaction(_) => size_of::<PendingClientCompaction>(),
-            Self::Limit(_) => size_of::<Learned>(),
-            Self::Status(status) => size_of::<Status>() + status.model.len(),
+            Self::AttemptLimits(_) => allocation(size_of::<AttemptLimits>()),
+            Self::ClientCompaction(_) => allocation(size_of::<PendingClientCompaction>()),
+            Self::Limit(_) => allocation(size_of::<Learned>()),
+            Self::Status(status) => allocation(size_of::<Status>()) + allocation(status.model.len()),
             Self::Refused(_) | Self::FirstChild(_) => 0,
         }
     }

@@ -4,7 +4,7 @@ use std::{fmt, num::ParseIntError, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::RecordKey;
+use super::{Keys, RecordKey};
 use crate::{
     Tokens,
     api::Api,
@@ -24,6 +24,8 @@ pub struct Status {
     pub limit: Option<Tokens>,
     pub requests: u64,
     pub checkpoints: u64,
+    /// Those of the latest request. A signal that awaits its answer is stored under their session.
+    pub keys: Keys,
     /// Where the conversation's breaker, guard and cap are stored.
     pub limits_key: Option<Prefix>,
 }
@@ -41,7 +43,7 @@ impl ConversationId {
     }
 
     pub(super) fn key(self) -> RecordKey {
-        RecordKey(self.0.rotate_left(UNUSED_BITS).into())
+        RecordKey(self.0.into())
     }
 }
 

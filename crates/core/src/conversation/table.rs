@@ -1,91 +1,89 @@
-//! Records in bounded memory. Past the bound, the least recently used go.
+//! Records in bounded memory. A write past the bound drops the records that [`Shares`] names.
 
 use std::{
-    hash::{Hash, Hasher},
     sync::{
-        Mutex,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use dashmap::DashMap;
-use smallvec::SmallVec;
+use dashmap::{DashMap, Entry};
+use smallvec::{SmallVec, smallvec};
 
-use super::{CHAINED, ConversationId, Found, Kind, Record, RecordKey, Stored};
+use super::{
+    CHAINED, Found, Kind, Record, RecordKey, Stored,
+    shares::{Holder, Place, Shares},
+};
 use crate::{
-    Time,
-    transcript::{Position, Prefix},
+    Time, heap,
+    transcript::{Position, Prefix, Tenant},
 };
 
-/// A slot in a table that is half full on average, and the headers of its allocations.
-const NODE_OVERHEAD: usize = 2 * size_of::<(RecordKey, Node)>() + 16;
-/// An eviction passes over every record, so it frees one part in this many at once.
-const EVICTED_SHARE: usize = 8;
+/// A key's slot and its place in a queue. A hash table whose keys come and go may be a quarter full.
+const KEY_BYTES: usize = 4 * size_of::<(RecordKey, Box<Node>)>() + heap::tree_entry::<Place>();
+/// A shard is locked while it grows or is passed over, so there is one for each this many bytes.
+const SHARD_BYTES: usize = 1 << 20;
+/// The most keys that one write drops. The next writes drop the rest.
+const MAX_EVICTIONS: usize = 512;
+/// A key keeps its place in the queue for this long, because one request uses it several times.
+const SAME_USE: Duration = Duration::from_millis(100);
 
-/// A conversation's first request and its id hash alike, so that storing both waits for memory once.
-#[derive(PartialEq, Eq)]
-struct Key(RecordKey);
-
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        ConversationId::of(self.0.0).hash(state);
-    }
-}
-
-#[derive(Default)]
 struct Node {
     records: SmallVec<[Stored; 1]>,
-    used: AtomicU64,
+    used: Time,
+    place: Place,
+    weight: usize,
 }
 
 impl Node {
-    fn weight(&self) -> usize {
-        NODE_OVERHEAD
-            + self.records.iter().map(|stored| size_of::<Stored>() + stored.record.weight()).sum::<usize>()
-    }
-
-    fn used(&self) -> Time {
-        Time(self.used.load(Relaxed))
-    }
-
     fn get(&self, kind: Kind) -> Option<&Stored> {
         self.records.iter().find(|stored| stored.kind() == kind)
     }
+
+    fn weigh(&self) -> usize {
+        let list = if self.records.spilled() { self.records.capacity() * size_of::<Stored>() } else { 0 };
+        let records: usize = self.records.iter().map(|stored| stored.record.weight()).sum();
+        KEY_BYTES + heap::allocation(size_of::<Self>()) + heap::allocation(list) + records
+    }
 }
 
-#[derive(Default)]
 pub struct Table {
-    nodes: DashMap<Key, Node, foldhash::fast::RandomState>,
-    bytes: AtomicUsize,
+    nodes: DashMap<RecordKey, Box<Node>, foldhash::fast::RandomState>,
+    /// It may be locked while a node is, and never the other way round.
+    shares: Mutex<Shares>,
     max_bytes: usize,
-    evicting: Mutex<()>,
     pub evictions: AtomicU64,
 }
 
 impl Table {
     pub fn new(max_bytes: u64) -> Self {
-        Self { max_bytes: usize::try_from(max_bytes).unwrap_or(usize::MAX), ..Self::default() }
+        let max_bytes = usize::try_from(max_bytes).unwrap_or(usize::MAX);
+        let shards = (max_bytes / SHARD_BYTES).clamp(16, 4096).next_power_of_two();
+        Self {
+            nodes: DashMap::with_hasher_and_shard_amount(Default::default(), shards),
+            shares: Mutex::default(),
+            max_bytes,
+            evictions: 0.into(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes.load(Relaxed)
+        self.shares().bytes()
     }
 
-    pub fn get(&self, key: RecordKey, kind: Kind, now: Time) -> Option<Stored> {
-        let node = self.nodes.get(&Key(key))?;
-        node.used.fetch_max(now.0, Relaxed);
-        node.get(kind).cloned()
+    /// Reads a record. That is no use of it.
+    pub fn get(&self, key: RecordKey, kind: Kind) -> Option<Stored> {
+        self.nodes.get(&key)?.get(kind).cloned()
     }
 
     /// Each chained kind's record under its own longest prefix.
-    pub fn longest(&self, chain: &[Prefix], now: Time) -> Found {
+    pub fn longest(&self, chain: &[Prefix]) -> Found {
         let mut found = Found::default();
         for (index, key) in chain.iter().enumerate().rev() {
-            let Some(node) = self.nodes.get(&Key((*key).into())) else { continue };
+            let Some(node) = self.nodes.get(&(*key).into()) else { continue };
             for stored in &node.records {
                 if found.get(stored.kind()).is_none() && CHAINED.contains(&stored.kind()) {
-                    node.used.fetch_max(now.0, Relaxed);
                     found.set(Position(index + 1), stored.clone());
                 }
             }
@@ -93,107 +91,101 @@ impl Table {
         found
     }
 
-    /// Replaces the key's record of this kind with what `change` makes of it.
+    /// Marks a key as used, by a running conversation or by a one-off prompt.
+    pub fn touch(&self, key: RecordKey, running: bool, now: Time) {
+        if let Some(mut node) = self.nodes.get_mut(&key) {
+            let weight = node.weight;
+            self.account(&mut node, weight, running, now);
+        }
+    }
+
+    /// Replaces the key's record of this kind with what `change` makes of it. A new key is `tenant`'s.
     pub fn update(
         &self,
-        key: RecordKey,
-        kind: Kind,
+        (key, kind): (RecordKey, Kind),
+        tenant: Tenant,
         now: Time,
         change: impl FnOnce(Option<Stored>) -> Stored,
     ) {
-        let mut node = self.nodes.entry(Key(key)).or_default();
-        let before = if node.records.is_empty() { 0 } else { node.weight() };
-        let old = node.records.iter().position(|stored| stored.kind() == kind);
-        let new = change(old.map(|index| node.records.swap_remove(index)));
-        node.records.push(new);
-        node.used.fetch_max(now.0, Relaxed);
-        self.bytes.fetch_add(node.weight(), Relaxed);
-        self.bytes.fetch_sub(before, Relaxed);
-        drop(node);
-        if self.bytes() > self.max_bytes {
+        let is_over = match self.nodes.entry(key) {
+            Entry::Occupied(mut entry) => {
+                let node = entry.get_mut();
+                let old = node.records.iter().position(|stored| stored.kind() == kind);
+                let new = change(old.map(|index| node.records.swap_remove(index)));
+                let running = new.is_running();
+                node.records.push(new);
+                let weight = node.weigh();
+                self.account(node, weight, running, now)
+            }
+            Entry::Vacant(entry) => {
+                let new = change(None);
+                let holder = Holder { running: new.is_running(), tenant: tenant.0.short() };
+                let place = Place { holder, since: now, key };
+                let mut node = Box::new(Node { records: smallvec![new], used: now, place, weight: 0 });
+                node.weight = node.weigh();
+                let node = entry.insert(node);
+                let mut shares = self.shares();
+                shares.add(place, node.weight);
+                shares.bytes() > self.max_bytes
+            }
+        };
+        if is_over {
             self.evict();
         }
     }
 
+    /// Drops a bounded number of keys. Returns true if more must go.
+    pub fn evict(&self) -> bool {
+        for _ in 0..MAX_EVICTIONS {
+            let shares = self.shares();
+            let excess = if shares.bytes() > self.max_bytes { shares.next_to_go() } else { None };
+            drop(shares);
+            let Some(place) = excess else { return false };
+            // Another worker may have used or dropped the key since.
+            if let Entry::Occupied(entry) = self.nodes.entry(place.key)
+                && entry.get().place == place
+            {
+                self.shares().remove(place, entry.get().weight);
+                entry.remove();
+                self.evictions.fetch_add(1, Relaxed);
+            }
+        }
+        true
+    }
+
     /// What `view` makes of each record of one kind, given the time of its last use.
     pub fn collect<T>(&self, kind: Kind, view: impl Fn(Time, &Record) -> Option<T>) -> Vec<T> {
-        self.nodes.iter().filter_map(|node| view(node.used(), &node.get(kind)?.record)).collect()
+        self.nodes.iter().filter_map(|node| view(node.used, &node.get(kind)?.record)).collect()
     }
 
     pub fn expire(&self, idle: Duration, now: Time) {
-        self.remove_where(|node| now.since(node.used()) > idle);
-    }
-
-    fn evict(&self) {
-        let Ok(_alone) = self.evicting.try_lock() else { return };
-        let mut excess = self.bytes().saturating_sub(self.max_bytes - self.max_bytes / EVICTED_SHARE);
-        let mut ages: Vec<_> = self.nodes.iter().map(|node| (node.used(), node.weight())).collect();
-        ages.sort_unstable();
-        let last = ages.into_iter().find(|(_, weight)| {
-            excess = excess.saturating_sub(*weight);
-            excess == 0
-        });
-        let removed = self.remove_where(|node| last.is_none_or(|(used, _)| node.used() <= used));
-        self.evictions.fetch_add(removed, Relaxed);
-    }
-
-    fn remove_where(&self, stale: impl Fn(&Node) -> bool) -> u64 {
-        let mut removed = 0;
         self.nodes.retain(|_, node| {
-            let goes = stale(node);
-            if goes {
-                self.bytes.fetch_sub(node.weight(), Relaxed);
-                removed += 1;
+            let stays = now.since(node.used) <= idle;
+            if !stays {
+                self.shares().remove(node.place, node.weight);
             }
-            !goes
+            stays
         });
-        removed
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn put(table: &Table, key: u64, record: Record, now: u64) {
-        table.update(RecordKey(key.into()), Kind::from(&record), Time(now), |_| Stored {
-            record,
-            revision: Time(now),
-        });
+        self.nodes.shrink_to_fit();
     }
 
-    #[test]
-    fn each_kind_is_found_under_its_own_longest_prefix() {
-        let table = Table::new(1 << 20);
-        put(&table, 1, Record::AttemptLimits(Box::default()), 0);
-        put(&table, 1, Record::Refused(false), 0);
-        put(&table, 3, Record::Refused(true), 0);
-        put(&table, 9, Record::AttemptLimits(Box::default()), 0);
-        let found = table.longest(&[1, 2, 3, 4].map(|key: u64| Prefix(key.into())), Time(0));
-        let position = |kind| found.get(kind).map(|(position, _)| position.0);
-        assert_eq!([Kind::AttemptLimits, Kind::Refused, Kind::Seen].map(position), [Some(1), Some(3), None]);
-    }
-
-    #[test]
-    fn past_the_bound_the_least_recently_used_go() {
-        let table = Table::new(20_000);
-        for key in 0..1000 {
-            put(&table, key, Record::Refused(true), key);
-            assert!(table.get(RecordKey(0.into()), Kind::Refused, Time(key)).is_some());
-            assert!(table.bytes() <= 20_000);
+    /// Takes a node's use and its new weight into the shares. Returns true if that passes the bound.
+    fn account(&self, node: &mut Node, weight: usize, running: bool, now: Time) -> bool {
+        let before = (node.place, node.weight);
+        node.used = node.used.max(now);
+        node.weight = weight;
+        node.place.holder.running |= running;
+        if now.since(node.place.since) >= SAME_USE {
+            node.place.since = now;
         }
-        assert!(table.get(RecordKey(1.into()), Kind::Refused, Time(1000)).is_none());
-        assert!(table.get(RecordKey(999.into()), Kind::Refused, Time(1000)).is_some());
+        before != (node.place, weight) && {
+            let mut shares = self.shares();
+            shares.replace(before, (node.place, weight));
+            shares.bytes() > self.max_bytes
+        }
     }
 
-    #[test]
-    fn idle_records_expire_and_give_their_bytes_back() {
-        let table = Table::new(1 << 20);
-        put(&table, 1, Record::Seen(Box::default()), 0);
-        put(&table, 1, Record::Seen(Box::default()), 5);
-        table.expire(Duration::from_micros(10), Time(15));
-        assert!(table.bytes() > 0);
-        table.expire(Duration::from_micros(10), Time(16));
-        assert_eq!(table.bytes(), 0);
+    fn shares(&self) -> MutexGuard<'_, Shares> {
+        self.shares.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

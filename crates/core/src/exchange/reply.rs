@@ -78,6 +78,7 @@ pub fn conclude(
         tokens,
         limit,
         requests: 1,
+        keys: request.keys,
         checkpoints: u64::from(outcome == Outcome::Compacted),
         limits_key: state.limits_at.and_then(|position| request.transcript.prefix(position)),
     };

@@ -69,6 +69,7 @@ impl ChatRequest {
         let route = |model: &ModelProfile| Route::new(secret, tenant, upstream, &model.name);
         let session = quirks.session(headers);
         let keys = Keys {
+            tenant,
             route: route(&model),
             session: Session::new(secret, tenant, client, session),
             has_session: session.iter().any(Option::is_some),

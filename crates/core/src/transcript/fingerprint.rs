@@ -13,7 +13,7 @@ use twox_hash::{XxHash3_128, xxhash3_128::DEFAULT_SECRET_LENGTH};
 /// Up to this length XXH3 takes shortcuts that mix its secret in less well.
 const SHORT_INPUT: usize = 240;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Fingerprint([u64; 2]);
 
 impl Fingerprint {

@@ -36,3 +36,21 @@ fn a_failed_signal_counts_against_the_breaker_and_is_not_repeated() {
     agent.talk(7);
     assert_eq!(world.send(&agent).outcome, "rejected too_long");
 }
+
+#[test]
+fn a_reset_between_a_signal_and_the_next_request_holds() {
+    for rounds in [1, OVER_THRESHOLD] {
+        let mut world = World::new(|_| {});
+        world.provider.summariser = Summariser::Status(500);
+        let mut agent = world.running(Agent::signalable(), OVER_THRESHOLD);
+        (0..3).for_each(|_| assert_eq!(world.send(&agent).outcome, "forwarded"));
+        let signal = world.send(&agent);
+        assert_eq!(signal.outcome, "signalled breaker_open");
+        world.reset(signal.conversation);
+        world.provider.summariser = Summariser::Works;
+        agent.compact_itself(rounds);
+        let conversation = world.send(&agent).conversation;
+        let limits = world.limits(conversation);
+        assert_eq!((limits.breaker, limits.guard), (Default::default(), None));
+    }
+}
