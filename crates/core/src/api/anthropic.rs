@@ -6,14 +6,12 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
-    Options, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall, ToolResult,
-    Usage, Vendor, chat, endpoint,
-    json::{either, from_end, list, set, text, tokens},
+    Options, OtherKind, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall,
+    ToolResult, Usage, Vendor, chat, endpoint,
+    json::{either, find_mut, from_end, list, replace_block, set, text, tokens},
 };
 use crate::Tokens;
 
-/// Anthropic refuses a smaller thinking budget, and one that is not below `max_tokens`.
-const MIN_THINKING_BUDGET: Tokens = Tokens(1024);
 /// Stands in a message that held only thinking, since none may be empty.
 pub(super) const THINKING_REMOVED: &str = "[thinking removed]";
 const COUNTED_FIELDS: [&str; 10] = [
@@ -42,6 +40,7 @@ const FORMAT: Format = Format {
         ("thinking", PromptField::Thinking),
         ("context_management", PromptField::ContextEdits),
     ],
+    output_caps: &[("max_tokens", "")],
     count_wrappers: &[],
     stream_query: None,
     usage_marker: "usage",
@@ -95,7 +94,13 @@ impl Dialect for Anthropic {
 
     fn options(&self, fields: &Fields) -> Options {
         let continued = fields.value("thread").is_some_and(|thread| thread["type"] == "continue");
-        Options { output_cap: fields.get("max_tokens"), server_state: continued, ..Options::default() }
+        let resumes = fields.value("resumption").is_some_and(|resumption| resumption["token"].is_string());
+        Options {
+            output_cap: FORMAT.output_cap(fields),
+            server_state: continued || resumes,
+            resumes,
+            window: None,
+        }
     }
 
     fn read<'a>(&self, item: &'a Value) -> Message<'a> {
@@ -103,7 +108,15 @@ impl Dialect for Anthropic {
         // A failed compaction has null content, and the provider ignores it.
         let restarts = |block: &Value| block["type"] == "compaction" && !block["content"].is_null();
         let role = if blocks.iter().any(restarts) { Role::Restart } else { chat::role(item) };
-        Message { role, parts: blocks.iter().map(part).collect() }
+        Message { role, name: None, parts: blocks.iter().map(part).collect() }
+    }
+
+    fn classify<'a>(&self, block: &'a Value) -> OtherKind<'a> {
+        match text(&block["type"]) {
+            kind if kind.ends_with("_tool_use") => OtherKind::ServerCall(text(&block["id"])),
+            kind if kind.ends_with("_tool_result") => OtherKind::ServerResult(text(&block["tool_use_id"])),
+            _ => OtherKind::Unknown,
+        }
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -114,17 +127,29 @@ impl Dialect for Anthropic {
         json!({"role": "user", "content": blocks})
     }
 
-    fn set_result(&self, item: &mut Value, back: usize, text: &str) -> Option<()> {
+    fn set_result(&self, item: &mut Value, back: usize, stub: &str) -> Option<()> {
         let result = block_at(item, back)?;
-        if loads_tools(result) {
+        // Each server tool's result has a shape of its own, some of it encrypted.
+        if !matches!(text(&result["type"]), "tool_result" | "mcp_tool_result") || loads_tools(result) {
             return None;
         }
+        let (state, replaced): (Vec<_>, Vec<_>) =
+            list(&result["content"]).iter().partition(|block| block["type"] == "browser_state");
+        let content = match (state.first(), replaced.is_empty()) {
+            (None, _) => stub.into(),
+            // The result of a call that manages tabs must be this one block.
+            (Some(_), true) => return None,
+            (Some(state), false) => json!([self.text_block(stub), state]),
+        };
         // A cache mark inside the result must outlive the block that carried it.
-        let mark = list(&result["content"]).iter().find_map(|block| block.get("cache_control")).cloned();
-        if let Some(mark) = mark {
+        if let Some(mark) = replaced.iter().find_map(|block| block.get("cache_control")).cloned() {
             set(result, "cache_control", mark);
         }
-        set(result, "content", text)
+        set(result, "content", content)
+    }
+
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        find_mut(item, &["content"], block).map(|old| replace_block(old, self.text_block(marker)))
     }
 
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value> {
@@ -138,17 +163,6 @@ impl Dialect for Anthropic {
                 blocks.push(self.text_block(THINKING_REMOVED));
             }
         }
-    }
-
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        let mut changes = vec![("max_tokens", output_cap.0.into())];
-        changes.extend(
-            fields
-                .value("thinking")
-                .and_then(|old| thinking_within(old, output_cap))
-                .map(|new| ("thinking", new)),
-        );
-        changes
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
@@ -263,6 +277,7 @@ fn part(block: &Value) -> Part<'_> {
             serial: text(&block["tool_use_id"]),
             content: list(&block["content"]).iter().map(part).collect(),
             pins_round: block["status"] == "running" || loads_tools(block),
+            is_error: block["is_error"] == true || block["status"] == "failed",
         }),
         "thinking" | "redacted_thinking" => {
             Part::thinking(text(&block["thinking"]), text(either(block, &["signature", "data"])))
@@ -278,16 +293,4 @@ fn block_at(item: &mut Value, back: usize) -> Option<&mut Value> {
 /// A tool search's result is what keeps its tools loaded.
 fn loads_tools(result: &Value) -> bool {
     list(&result["content"]).iter().any(|block| block["type"] == "tool_reference")
-}
-
-/// The thinking settings that an output cap needs, if the old ones do not fit it.
-pub(super) fn thinking_within(mut thinking: Value, output_cap: Tokens) -> Option<Value> {
-    if tokens(&thinking["budget_tokens"])? < output_cap {
-        return None;
-    }
-    if output_cap <= MIN_THINKING_BUDGET {
-        return Some(json!({"type": "disabled"}));
-    }
-    set(&mut thinking, "budget_tokens", (output_cap / 2).max(MIN_THINKING_BUDGET).0)?;
-    Some(thinking)
 }

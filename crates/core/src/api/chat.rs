@@ -8,9 +8,9 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
-    Message, Options, Part, Platform, Prompt, PromptField, Purpose, Reason, Refusal, Role, Source, ToolCall,
-    Usage, Vendor, endpoint,
-    json::{either, either_mut, from_end, list, set, text},
+    Message, Options, OtherKind, Part, Platform, Prompt, PromptField, Purpose, Reason, Refusal, Role, Source,
+    ToolCall, Usage, Vendor, endpoint,
+    json::{either, either_mut, find_mut, from_end, list, replace_block, set, text},
 };
 use crate::Tokens;
 
@@ -32,6 +32,7 @@ const FORMAT: Format = Format {
         ("parallel_tool_calls", PromptField::ParallelCalls),
         ("response_format", PromptField::OutputSchema),
     ],
+    output_caps: &[("max_completion_tokens", ""), ("max_tokens", "")],
     count_wrappers: &[],
     stream_query: None,
     usage_marker: "prompt_tokens",
@@ -65,14 +66,16 @@ impl Dialect for Chat {
     }
 
     fn options(&self, fields: &Fields) -> Options {
-        Options { output_cap: OUTPUT_CAPS.iter().find_map(|name| fields.get(name)), ..Options::default() }
+        Options { output_cap: FORMAT.output_cap(fields), ..Options::default() }
     }
 
     fn read<'a>(&self, item: &'a Value) -> Message<'a> {
         let role = role(item);
         let mut parts: Vec<_> = list(&item["content"]).iter().map(content_part).collect();
         match role {
-            Role::Tool => parts = vec![Part::result(text(either(item, &["tool_call_id", "name"])), parts)],
+            Role::Tool => {
+                parts = vec![Part::result(text(either(item, &["tool_call_id", "name"])), parts, false)]
+            }
             Role::Assistant => {
                 let reasoning = either(item, &THINKING).as_str();
                 let signed = list(either(item, &SIGNED_THINKING)).iter();
@@ -88,7 +91,13 @@ impl Dialect for Chat {
             Role::Lasting => parts = vec![Part::Other(item)],
             _ => {}
         }
-        Message { role, parts }
+        // A result's `name` is its tool's.
+        let name = item["name"].as_str().filter(|name| role != Role::Tool && !name.is_empty());
+        Message { role, name, parts }
+    }
+
+    fn classify<'a>(&self, _block: &'a Value) -> OtherKind<'a> {
+        OtherKind::Unknown
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -107,6 +116,10 @@ impl Dialect for Chat {
         set(item, "content", text)
     }
 
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        find_mut(item, &["content"], block).map(|old| replace_block(old, self.text_block(marker)))
+    }
+
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value> {
         let mut call = from_end(either_mut(item, &["tool_calls", "function_call"])?, back)?;
         if !either(call, &["function", "custom"]).is_null() {
@@ -121,14 +134,6 @@ impl Dialect for Chat {
                 !THINKING.contains(&key.as_str()) && !SIGNED_THINKING.contains(&key.as_str())
             });
         }
-    }
-
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        OUTPUT_CAPS
-            .into_iter()
-            .filter(|name| fields.has(name))
-            .map(|name| (name, output_cap.0.into()))
-            .collect()
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {

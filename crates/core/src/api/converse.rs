@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
-    Options, Part, Prompt, PromptField, Refusal, Source, ToolCall, Usage, Vendor,
-    anthropic::{THINKING_REMOVED, thinking_within},
+    Options, OtherKind, Part, Prompt, PromptField, Refusal, Source, ToolCall, Usage, Vendor,
+    anthropic::THINKING_REMOVED,
     chat, endpoint,
-    json::{either, from_end, list, set, text, tokens},
+    json::{either, find_mut, from_end, list, replace_block, set, text, tokens},
 };
-use crate::Tokens;
 
 const FORMAT: Format = Format {
     vendor: Vendor::Amazon,
@@ -22,6 +21,7 @@ const FORMAT: Format = Format {
         ("toolConfig", PromptField::ToolConfig),
         ("additionalModelRequestFields", PromptField::Thinking),
     ],
+    output_caps: &[("inferenceConfig", "/maxTokens")],
     count_wrappers: &[],
     stream_query: None,
     usage_marker: "inputTokens",
@@ -57,13 +57,22 @@ impl Dialect for Converse {
     }
 
     fn options(&self, fields: &Fields) -> Options {
-        let output_cap = fields.value("inferenceConfig").and_then(|config| tokens(&config["maxTokens"]));
+        let output_cap = FORMAT.output_cap(fields);
         // A managed prompt is held by Bedrock.
         Options { output_cap, server_state: fields.has("promptVariables"), ..Options::default() }
     }
 
     fn read<'a>(&self, item: &'a Value) -> Message<'a> {
-        Message { role: chat::role(item), parts: list(&item["content"]).iter().map(part).collect() }
+        Message {
+            role: chat::role(item),
+            name: None,
+            parts: list(&item["content"]).iter().map(part).collect(),
+        }
+    }
+
+    fn classify<'a>(&self, _block: &'a Value) -> OtherKind<'a> {
+        // A server tool's blocks are read as an ordinary call and result.
+        OtherKind::Unknown
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -75,7 +84,16 @@ impl Dialect for Converse {
     }
 
     fn set_result(&self, item: &mut Value, back: usize, text: &str) -> Option<()> {
+        // A result in the model's own message is a server tool's, which has a shape of its own.
+        if item["role"] == "assistant" {
+            return None;
+        }
         set(block_at(item, "toolResult", back)?, "content", json!([self.text_block(text)]))
+    }
+
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        find_mut(item, &["content", "toolResult"], block)
+            .map(|old| replace_block(old, self.text_block(marker)))
     }
 
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value> {
@@ -89,19 +107,6 @@ impl Dialect for Converse {
                 blocks.insert(0, self.text_block(THINKING_REMOVED));
             }
         }
-    }
-
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        let config = || {
-            let mut config = fields.value("inferenceConfig")?;
-            set(&mut config, "maxTokens", output_cap.0).map(|()| ("inferenceConfig", config))
-        };
-        let thinking = || {
-            let mut extra = fields.value("additionalModelRequestFields")?;
-            let thinking = thinking_within(extra["thinking"].clone(), output_cap)?;
-            set(&mut extra, "thinking", thinking).map(|()| ("additionalModelRequestFields", extra))
-        };
-        config().into_iter().chain(thinking()).collect()
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
@@ -179,9 +184,11 @@ fn part(block: &Value) -> Part<'_> {
             name: text(&inner["name"]),
             arguments: &inner["input"],
         }),
-        "toolResult" => {
-            Part::result(text(&inner["toolUseId"]), list(&inner["content"]).iter().map(part).collect())
-        }
+        "toolResult" => Part::result(
+            text(&inner["toolUseId"]),
+            list(&inner["content"]).iter().map(part).collect(),
+            inner["status"] == "error",
+        ),
         "reasoningContent" => {
             let reasoning = inner.get("reasoningText").unwrap_or(inner);
             Part::thinking(

@@ -1,9 +1,9 @@
-//! What each API must be able to do. No method has a default, so the compiler names each one that
-//! a new API lacks.
+//! What each API must be able to do. Only what follows from the rest has a default, so the compiler
+//! names each method that a new API lacks.
 
 use serde_json::Value;
 
-use super::{Endpoint, Fields, Format, Message, Refusal, Usage, json};
+use super::{Endpoint, Fields, Format, Message, OtherKind, Refusal, Usage, json};
 use crate::Tokens;
 
 pub trait Dialect: Sync {
@@ -18,19 +18,27 @@ pub trait Dialect: Sync {
 
     fn options(&self, fields: &Fields) -> Options;
     fn read<'a>(&self, item: &'a Value) -> Message<'a>;
+    /// Says what the block of a [`super::Part::Other`] is.
+    fn classify<'a>(&self, block: &'a Value) -> OtherKind<'a>;
 
     fn text_block(&self, text: &str) -> Value;
     /// A user message of text blocks and attachments.
     fn user_message(&self, blocks: Vec<Value>) -> Value;
-    /// Replaces all the content of a tool result. `back` is the number of the item's parts after it.
+    /// Replaces the content of a tool result or an agent's report, in the shape that it must have. None, with no
+    /// change, if that shape has no place for text. `back` is the number of the item's parts after it.
     /// In every API, the last parts match the list that holds the calls or results, one for one.
     fn set_result(&self, item: &mut Value, back: usize, text: &str) -> Option<()>;
+    /// Puts `marker` in place of the first media equal to `block`, a [`super::Media::block`] of the item or of a
+    /// result in it. None, with no change, if the API needs the media there.
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()>;
     /// The arguments of the tool call that has `back` parts after it.
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value>;
     /// Removes Claude's bound thinking, if the API can carry any.
     fn strip_thinking(&self, item: &mut Value);
     /// The top-level fields to replace, so that the request asks for no more output than this.
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)>;
+    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
+        self.format().lower_output_cap(fields, output_cap)
+    }
 
     fn error_body(&self, refusal: &Refusal) -> Value;
     /// The body of a streamed call that answers one prompt, beside the request that has `fields`.

@@ -9,6 +9,8 @@ pub struct Format {
     pub lone_history: LoneHistory,
     /// The other top-level fields that cost tokens, or that change how the history is counted.
     pub prompt_fields: &'static [(&'static str, PromptField)],
+    /// Where the output cap may be: a top-level field, and a JSON pointer into it. The first found counts.
+    pub output_caps: &'static [(&'static str, &'static str)],
     /// The names of a field in which a count call may wrap the whole request.
     pub count_wrappers: &'static [&'static str],
     /// What a query needs for the answer to come as server-sent events.

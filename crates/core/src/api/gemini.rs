@@ -5,16 +5,20 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
-    Message, Options, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall,
-    ToolResult, Usage, Vendor, endpoint,
-    json::{either, either_mut, from_end, list, set, text},
+    Message, Options, OtherKind, Part, Platform, Prompt, PromptField, Purpose, Refusal, Role, Source,
+    ToolCall, ToolResult, Usage, Vendor, endpoint,
+    json::{either, either_mut, find_mut, from_end, list, replace_block, set, text},
 };
 use crate::Tokens;
 
 const CALL: [&str; 2] = ["functionCall", "function_call"];
 const RESPONSE: [&str; 2] = ["functionResponse", "function_response"];
-const CONFIG: [&str; 2] = ["generationConfig", "generation_config"];
-const OUTPUT_CAP: [&str; 2] = ["maxOutputTokens", "max_output_tokens"];
+const FILE: [&str; 4] = ["inlineData", "inline_data", "fileData", "file_data"];
+const SERVER_CALL: [&str; 4] = ["toolCall", "tool_call", "executableCode", "executable_code"];
+const SERVER_RESULT: [&str; 4] =
+    ["toolResponse", "tool_response", "codeExecutionResult", "code_execution_result"];
+/// The computer use tool refuses a response that lacks these.
+const NEEDED_IN_RESPONSE: [&str; 3] = ["url", "current_url", "safety_acknowledgement"];
 const CACHED: [&str; 2] = ["cachedContent", "cached_content"];
 const CONTINUATION: [&str; 2] = ["continuationToken", "continuation_token"];
 const VERTEX_COUNTED_FIELDS: [&str; 6] =
@@ -30,6 +34,12 @@ const FORMAT: Format = Format {
         ("tools", PromptField::Tools),
         ("generationConfig", PromptField::OutputSchema),
         ("generation_config", PromptField::OutputSchema),
+    ],
+    output_caps: &[
+        ("generationConfig", "/maxOutputTokens"),
+        ("generationConfig", "/max_output_tokens"),
+        ("generation_config", "/maxOutputTokens"),
+        ("generation_config", "/max_output_tokens"),
     ],
     count_wrappers: &["generateContentRequest", "generate_content_request"],
     stream_query: Some("alt=sse"),
@@ -70,16 +80,8 @@ impl Dialect for Gemini {
     }
 
     fn options(&self, fields: &Fields) -> Options {
-        #[derive(Deserialize)]
-        struct Config {
-            #[serde(alias = "maxOutputTokens")]
-            max_output_tokens: Tokens,
-        }
         Options {
-            output_cap: CONFIG
-                .iter()
-                .find_map(|name| fields.get::<Config>(name))
-                .map(|config| config.max_output_tokens),
+            output_cap: FORMAT.output_cap(fields),
             server_state: CACHED.iter().chain(&CONTINUATION).any(|name| fields.has(name)),
             resumes: CONTINUATION.iter().any(|name| fields.has(name)),
             window: None,
@@ -91,7 +93,15 @@ impl Dialect for Gemini {
             role if role.eq_ignore_ascii_case("model") || role == "assistant" => Role::Assistant,
             _ => Role::User,
         };
-        Message { role, parts: list(&item["parts"]).iter().map(part).collect() }
+        Message { role, name: None, parts: list(&item["parts"]).iter().map(part).collect() }
+    }
+
+    fn classify<'a>(&self, block: &'a Value) -> OtherKind<'a> {
+        match (either(block, &SERVER_CALL), either(block, &SERVER_RESULT)) {
+            (call @ Value::Object(_), _) => OtherKind::ServerCall(text(&call["id"])),
+            (_, result @ Value::Object(_)) => OtherKind::ServerResult(text(&result["id"])),
+            _ => OtherKind::Unknown,
+        }
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -105,7 +115,27 @@ impl Dialect for Gemini {
     fn set_result(&self, item: &mut Value, back: usize, text: &str) -> Option<()> {
         let result = part_at(item, &RESPONSE, back)?;
         result.as_object_mut()?.shift_remove("parts");
-        set(result, "response", json!({"output": text}))
+        let old = &result["response"];
+        let mut new = json!({if is_error(old) { "error" } else { "output" }: text});
+        for key in NEEDED_IN_RESPONSE {
+            // A data URL is content.
+            if let Some(kept) =
+                old.get(key).filter(|kept| !kept.as_str().is_some_and(|url| url.starts_with("data:")))
+            {
+                set(&mut new, key, kept.clone());
+            }
+        }
+        set(result, "response", new)
+    }
+
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        if let Some(old) = find_mut(item, &["parts"], block) {
+            replace_block(old, self.text_block(marker));
+            return Some(());
+        }
+        let mut results =
+            item.get_mut("parts")?.as_array_mut()?.iter_mut().filter_map(|part| either_mut(part, &RESPONSE));
+        results.find_map(|result| remove_result_media(result, block, marker))
     }
 
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value> {
@@ -113,15 +143,6 @@ impl Dialect for Gemini {
     }
 
     fn strip_thinking(&self, _item: &mut Value) {}
-
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        let lowered = |name| {
-            let mut config = fields.value(name)?;
-            *either_mut(&mut config, &OUTPUT_CAP)? = output_cap.0.into();
-            Some((name, config))
-        };
-        CONFIG.into_iter().filter_map(lowered).collect()
-    }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
         let status = match refusal.status {
@@ -198,7 +219,7 @@ impl Dialect for Gemini {
 
 fn part(block: &Value) -> Part<'_> {
     let (call, response) = (either(block, &CALL), either(block, &RESPONSE));
-    let file = either(block, &["inlineData", "inline_data", "fileData", "file_data"]);
+    let file = either(block, &FILE);
     let signature = either(block, &["thoughtSignature", "thought_signature"]);
     // Calls pair by name: clients add ids to responses whose calls had none.
     if call.is_object() {
@@ -215,6 +236,7 @@ fn part(block: &Value) -> Part<'_> {
             serial: text(&response["id"]),
             content,
             pins_round: false,
+            is_error: is_error(output),
         })
     } else if file.is_object() {
         let kind = MediaKind::of_mime(text(either(file, &["mimeType", "mime_type"])));
@@ -224,6 +246,38 @@ fn part(block: &Value) -> Part<'_> {
         Part::thinking(text(&block["text"]), text(signature))
     } else {
         block["text"].as_str().map_or(Part::Other(block), Part::Text)
+    }
+}
+
+fn is_error(response: &Value) -> bool {
+    let error = &response["error"];
+    !(error.is_null() || *error == false || *error == "")
+}
+
+/// A result's parts can hold only media, so the marker goes into its response.
+fn remove_result_media(result: &mut Value, block: &Value, marker: &str) -> Option<()> {
+    let index = result["parts"].as_array()?.iter().position(|part| part == block)?;
+    let response = result.get_mut("response").filter(|response| response.is_object())?;
+    let name = either(either(block, &FILE), &["displayName", "display_name"]);
+    if !replace_references(response, &json!({"$ref": name}), marker) {
+        let markers = format!("{}{marker}", text(&response["removed"]));
+        set(response, "removed", markers);
+    }
+    result.get_mut("parts")?.as_array_mut()?.remove(index);
+    Some(())
+}
+
+/// Gemini refuses a reference to a part that is gone. Returns whether there was one.
+fn replace_references(value: &mut Value, reference: &Value, marker: &str) -> bool {
+    let visit = |found, value| replace_references(value, reference, marker) | found;
+    match value {
+        _ if value == reference => {
+            *value = marker.into();
+            true
+        }
+        Value::Array(values) => values.iter_mut().fold(false, visit),
+        Value::Object(members) => members.values_mut().fold(false, visit),
+        _ => false,
     }
 }
 

@@ -134,6 +134,31 @@ pub(super) fn from_end(value: &mut Value, back: usize) -> Option<&mut Value> {
     }
 }
 
+/// The first value equal to `wanted` that can be reached through arrays and through members named in `keys`.
+pub(super) fn find_mut<'a>(value: &'a mut Value, keys: &[&str], wanted: &Value) -> Option<&'a mut Value> {
+    if value == wanted {
+        return Some(value);
+    }
+    match value {
+        Value::Array(values) => values.iter_mut().find_map(|value| find_mut(value, keys, wanted)),
+        Value::Object(members) => members
+            .iter_mut()
+            .filter(|(key, _)| keys.contains(&key.as_str()))
+            .find_map(|(_, value)| find_mut(value, keys, wanted)),
+        _ => None,
+    }
+}
+
+/// Replaces a block. Its cache mark or signature passes to the new one.
+pub(super) fn replace_block(old: &mut Value, mut new: Value) {
+    for key in ["cache_control", "prompt_cache_breakpoint", "thoughtSignature", "thought_signature"] {
+        if let Some(kept) = old.get_mut(key) {
+            set(&mut new, key, kept.take());
+        }
+    }
+    *old = new;
+}
+
 /// The first of `keys` that is present and not null.
 pub fn either<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
     keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)

@@ -26,6 +26,8 @@ pub enum Role {
 #[derive(Debug)]
 pub struct Message<'a> {
     pub role: Role,
+    /// The speaker, where several share a role. It is no part of a fingerprint.
+    pub name: Option<&'a str>,
     pub parts: Vec<Part<'a>>,
 }
 
@@ -42,6 +44,18 @@ pub enum Part<'a> {
     CachePoint,
     /// A block or item that we pass on without understanding it.
     Other(&'a Value),
+}
+
+/// What is known of a [`Part::Other`] block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OtherKind<'a> {
+    /// A call that the provider runs, and whose result is another block. The id is empty where order pairs them.
+    ServerCall(&'a str),
+    /// The result of the server-side call with this id.
+    ServerResult(&'a str),
+    /// What another agent sent.
+    AgentReport,
+    Unknown,
 }
 
 #[derive(Debug)]
@@ -61,6 +75,8 @@ pub struct ToolResult<'a> {
     pub content: Vec<Part<'a>>,
     /// Its round must stay: it leaves an asynchronous call open, or keeps deferred tools loaded.
     pub pins_round: bool,
+    /// The API's own flag says that the call failed. Chat Completions and Ollama have none.
+    pub is_error: bool,
 }
 
 #[derive(Debug)]
@@ -131,8 +147,8 @@ impl<'a> Part<'a> {
         Self::Media(Media { kind, source, detail: None, block })
     }
 
-    pub(super) fn result(id: &'a str, content: Vec<Part<'a>>) -> Self {
-        Self::Result(ToolResult { id, serial: id, content, pins_round: false })
+    pub(super) fn result(id: &'a str, content: Vec<Part<'a>>, is_error: bool) -> Self {
+        Self::Result(ToolResult { id, serial: id, content, pins_round: false, is_error })
     }
 
     pub(super) fn thinking(text: &'a str, sealed: &'a str) -> Self {

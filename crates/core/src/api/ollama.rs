@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, MediaKind, Message,
-    Options, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall, Usage, Vendor,
+    Options, OtherKind, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, ToolCall, Usage, Vendor,
     chat::{self, Chat},
     endpoint,
     json::{list, set, text, tokens},
@@ -17,6 +17,7 @@ const FORMAT: Format = Format {
     history_field: "messages",
     lone_history: LoneHistory::Never,
     prompt_fields: &[("tools", PromptField::Tools)],
+    output_caps: &[("options", "/num_predict")],
     count_wrappers: &[],
     stream_query: None,
     usage_marker: "prompt_eval_count",
@@ -62,7 +63,7 @@ impl Dialect for Ollama {
         parts.extend(images.map(|image| Part::media(MediaKind::Image, Source::of_inline(image), image)));
         // Ids and names are optional on results, so calls pair by order alone.
         if role == Role::Tool {
-            parts = vec![Part::result("", parts)];
+            parts = vec![Part::result("", parts, false)];
         }
         parts.extend(item["thinking"].as_str().map(|thinking| Part::thinking(thinking, "")));
         parts.extend(list(&item["tool_calls"]).iter().map(|call| {
@@ -72,7 +73,11 @@ impl Dialect for Ollama {
                 arguments: &call["function"]["arguments"],
             })
         }));
-        Message { role, parts }
+        Message { role, name: None, parts }
+    }
+
+    fn classify<'a>(&self, _block: &'a Value) -> OtherKind<'a> {
+        OtherKind::Unknown
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -94,16 +99,18 @@ impl Dialect for Ollama {
         set(item, "content", text)
     }
 
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        let images = item.get_mut("images")?.as_array_mut()?;
+        images.remove(images.iter().position(|image| image == block)?);
+        let content = format!("{}\n{marker}", text(&item["content"]));
+        set(item, "content", content)
+    }
+
     fn arguments_mut<'a>(&self, item: &'a mut Value, back: usize) -> Option<&'a mut Value> {
         Chat.arguments_mut(item, back)
     }
 
     fn strip_thinking(&self, _item: &mut Value) {}
-
-    fn lower_output_cap(&self, fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        let mut options = fields.value("options").unwrap_or_default();
-        set(&mut options, "num_predict", output_cap.0).map(|()| ("options", options)).into_iter().collect()
-    }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
         let message = refusal.message(|Excess { input, maximum, output }| {

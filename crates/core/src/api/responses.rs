@@ -5,15 +5,22 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Api, Dialect, DiscoveryPaths, Endpoint, Excess, Fields, Format, LoneHistory, Media, MediaKind,
-    Message, Options, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, Thinking, ToolCall, Usage,
-    Vendor, chat, endpoint,
-    json::{either, either_mut, list, set, text, tokens},
+    Message, Options, OtherKind, Part, Prompt, PromptField, Purpose, Refusal, Role, Source, Thinking,
+    ToolCall, Usage, Vendor, chat, endpoint,
+    json::{either, either_mut, find_mut, list, replace_block, set, text, tokens},
 };
 use crate::Tokens;
 
 /// Calls that the provider runs itself. They have no output item, and make usage a sum.
 const HOSTED_CALLS: [&str; 5] =
     ["web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"];
+/// Outputs that may be a string, whatever they are now.
+const TEXT_OUTPUTS: [&str; 4] = [
+    "function_call_output",
+    "custom_tool_call_output",
+    "video_read_call_output",
+    "video_metadata_call_output",
+];
 const ARGUMENTS: [&str; 4] = ["arguments", "input", "action", "operation"];
 const COUNTED_FIELDS: [&str; 10] = [
     "model",
@@ -40,6 +47,7 @@ const FORMAT: Format = Format {
         ("text", PromptField::OutputSchema),
         ("reasoning", PromptField::ReasoningContext),
     ],
+    output_caps: &[("max_output_tokens", "")],
     count_wrappers: &[],
     stream_query: None,
     usage_marker: "input_tokens",
@@ -85,7 +93,8 @@ impl Dialect for Responses {
     }
 
     fn read<'a>(&self, item: &'a Value) -> Message<'a> {
-        let one = |role, part| Message { role, parts: vec![part] };
+        let name = item["author"].as_str().or(item["agent"]["agent_name"].as_str());
+        let one = |role, part| Message { role, name, parts: vec![part] };
         let id = text(&item["call_id"]);
         match text(&item["type"]) {
             _ if item.is_string() => one(Role::User, Part::Text(text(item))),
@@ -93,6 +102,7 @@ impl Dialect for Responses {
             "item_reference" => one(Role::Reference, Part::Other(item)),
             "" | "message" => Message {
                 role: chat::role(item),
+                name,
                 parts: list(&item["content"]).iter().map(content_part).collect(),
             },
             "reasoning" => {
@@ -111,9 +121,23 @@ impl Dialect for Responses {
             }
             kind if kind.ends_with("_call_output") => {
                 let id = text(either(item, &["call_id", "id"]));
-                one(Role::Tool, Part::result(id, list(&item["output"]).iter().map(content_part).collect()))
+                let content = list(&item["output"]).iter().map(content_part).collect();
+                one(Role::Tool, Part::result(id, content, has_failed(item)))
             }
             _ => one(Role::Lasting, Part::Other(item)),
+        }
+    }
+
+    fn classify<'a>(&self, block: &'a Value) -> OtherKind<'a> {
+        match text(&block["type"]) {
+            "program" | "tool_search_call" => OtherKind::ServerCall(text(&block["call_id"])),
+            "program_output" | "tool_search_output" => OtherKind::ServerResult(text(&block["call_id"])),
+            "mcp_approval_request" => OtherKind::ServerCall(text(&block["id"])),
+            "mcp_approval_response" | "mcp_call" if block["approval_request_id"].is_string() => {
+                OtherKind::ServerResult(text(&block["approval_request_id"]))
+            }
+            "agent_message" => OtherKind::AgentReport,
+            _ => OtherKind::Unknown,
         }
     }
 
@@ -131,10 +155,27 @@ impl Dialect for Responses {
                 let outcome = list(&item["output"]).last()?["outcome"].clone();
                 set(item, "output", json!([{"stdout": stub, "stderr": "", "outcome": outcome}]))
             }
-            // A screenshot has no text form.
-            _ if item["output"].is_object() => None,
-            _ => set(item, "output", stub),
+            "agent_message" => set(item, "content", json!([self.text_block(stub)])),
+            "program_output" => set(item, "result", stub),
+            // Its output must be a time.
+            "clock_call_output" => None,
+            kind if !kind.ends_with("_call_output") => None,
+            kind if TEXT_OUTPUTS.contains(&kind) || item["output"].is_string() => set(item, "output", stub),
+            // Any other list stays a list of its own kind of text. A screenshot has no text form.
+            _ => {
+                let kind = item["output"].as_array()?.iter().find(|block| block["text"].is_string())?["type"]
+                    .clone();
+                set(item, "output", json!([{"type": kind, "text": stub}]))
+            }
         }
+    }
+
+    fn replace_media(&self, item: &mut Value, block: &Value, marker: &str) -> Option<()> {
+        // A computer call's output is a screenshot and nothing else.
+        if item["output"].is_object() {
+            return None;
+        }
+        find_mut(item, &["content", "output"], block).map(|old| replace_block(old, self.text_block(marker)))
     }
 
     fn arguments_mut<'a>(&self, item: &'a mut Value, _back: usize) -> Option<&'a mut Value> {
@@ -142,10 +183,6 @@ impl Dialect for Responses {
     }
 
     fn strip_thinking(&self, _item: &mut Value) {}
-
-    fn lower_output_cap(&self, _fields: &Fields, output_cap: Tokens) -> Vec<(&'static str, Value)> {
-        vec![("max_output_tokens", output_cap.0.into())]
-    }
 
     fn error_body(&self, refusal: &Refusal) -> Value {
         chat::envelope(refusal, "input", |Excess { input, maximum, output }| match output {
@@ -226,6 +263,14 @@ impl Dialect for Responses {
 struct Typed {
     #[serde(default)]
     r#type: String,
+}
+
+fn has_failed(result: &Value) -> bool {
+    let ended_badly = |block: &Value| {
+        let outcome = &block["outcome"];
+        outcome["type"] == "timeout" || outcome["exit_code"].as_i64().is_some_and(|code| code != 0)
+    };
+    result["status"] == "failed" || list(&result["output"]).iter().any(ended_badly)
 }
 
 fn content_part(block: &Value) -> Part<'_> {

@@ -82,17 +82,93 @@ fn a_sum_over_server_tools_is_not_the_prompts_size() {
 
 #[test]
 fn a_lowered_output_cap_takes_the_thinking_budget_with_it() {
-    let fields = Fields(vec![("thinking".into(), br#"{"type":"enabled","budget_tokens":8000}"#)]);
-    let thinking = |output_cap| {
-        Api::Anthropic
-            .dialect()
-            .lower_output_cap(&fields, Tokens(output_cap))
-            .get(1)
-            .map(|(_, value)| value.clone())
+    let request = json!({"max_tokens": 20_000, "thinking": {"type": "enabled", "budget_tokens": 8000}});
+    let thinking = |cap| lowered(Api::Anthropic, request.clone(), cap)["thinking"].take();
+    assert_eq!(thinking(9000), request["thinking"]);
+    assert_eq!(thinking(6000), json!({"type": "enabled", "budget_tokens": 3000}));
+    assert_eq!(thinking(1100), json!({"type": "disabled"}));
+}
+
+/// Calls `with` on the fields of a request.
+pub fn with_fields<T>(request: &Value, with: impl FnOnce(&Fields) -> T) -> T {
+    let members: Vec<_> =
+        request.as_object().unwrap().iter().map(|(key, value)| (key, value.to_string())).collect();
+    with(&Fields(members.iter().map(|(key, raw)| (key.as_str().into(), raw.as_bytes())).collect()))
+}
+
+fn lowered(api: Api, mut request: Value, cap: u64) -> Value {
+    for (name, value) in with_fields(&request, |fields| api.dialect().lower_output_cap(fields, Tokens(cap))) {
+        request[name] = value;
+    }
+    request
+}
+
+#[test]
+fn every_kind_of_budget_is_lowered_with_the_cap() {
+    let requests = |cap: u64, budget: u64| {
+        let thinking = json!({"type": "enabled", "budget_tokens": budget});
+        [
+            (Api::Chat, json!({"max_tokens": cap, "reasoning": {"max_tokens": budget}})),
+            (Api::Chat, json!({"max_completion_tokens": cap, "thinking": thinking})),
+            (Api::Chat, json!({"max_tokens": cap, "thinking_budget": budget})),
+            (
+                Api::Chat,
+                json!({"max_tokens": cap, "extra_body": {"google": {"thinking_config": {"thinking_budget": budget}}}}),
+            ),
+            (Api::Responses, json!({"max_output_tokens": cap, "reasoning": {"max_tokens": budget}})),
+            (
+                Api::Gemini,
+                json!({"generation_config": {"maxOutputTokens": cap, "thinkingConfig": {"thinkingBudget": budget}}}),
+            ),
+            (
+                Api::Converse,
+                json!({"inferenceConfig": {"maxTokens": cap}, "additionalModelRequestFields": {"reasoning_config": thinking}}),
+            ),
+        ]
     };
-    assert_eq!(thinking(9000), None);
-    assert_eq!(thinking(6000), Some(json!({"type": "enabled", "budget_tokens": 3000})));
-    assert_eq!(thinking(1000), Some(json!({"type": "disabled"})));
+    for ((api, request), (_, expected)) in requests(9000, 5990).into_iter().zip(requests(6000, 3000)) {
+        assert_eq!(
+            with_fields(&request, |fields| api.format().least_output_cap(fields)),
+            Tokens(1280),
+            "{request}"
+        );
+        assert_eq!(lowered(api, request, 6000), expected);
+    }
+}
+
+#[test]
+fn a_cap_is_not_lowered_under_openais_least() {
+    assert_eq!(
+        lowered(Api::Responses, json!({"max_output_tokens": 900}), 5),
+        json!({"max_output_tokens": 16})
+    );
+}
+
+#[test]
+fn the_least_useful_cap_has_room_to_reason_only_if_asked_and_never_exceeds_the_clients() {
+    for (request, least) in [
+        (json!({"max_tokens": 9000}), 256),
+        (json!({"max_tokens": 9000, "reasoning_effort": "none", "thinking": {"type": "disabled"}}), 256),
+        (json!({"max_tokens": 9000, "reasoning_effort": "high"}), 1280),
+        (json!({"max_tokens": 1}), 1),
+    ] {
+        assert_eq!(
+            with_fields(&request, |fields| Api::Chat.format().least_output_cap(fields)),
+            Tokens(least)
+        );
+    }
+}
+
+#[test]
+fn only_a_resumption_with_a_token_resumes() {
+    for (resumption, resumes) in
+        [(json!({"type": "enabled"}), false), (json!({"type": "enabled", "token": "t"}), true)]
+    {
+        let options = with_fields(&json!({"resumption": resumption}), |fields| {
+            Api::Anthropic.dialect().options(fields)
+        });
+        assert_eq!((options.resumes, options.server_state), (resumes, resumes));
+    }
 }
 
 #[test]
