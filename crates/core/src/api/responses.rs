@@ -284,6 +284,9 @@ fn content_part(block: &Value) -> Part<'_> {
             media(MediaKind::Image, Source::of_url(text(&block["image_url"])))
         }
         "input_file" => media(MediaKind::Document, Source::of_inline(&block["file_data"])),
+        "input_audio" if block["audio_url"].is_string() => {
+            media(MediaKind::Audio, Source::of_url(text(&block["audio_url"])))
+        }
         "input_audio" => media(MediaKind::Audio, Source::of_inline(&block["input_audio"]["data"])),
         "" if block.get("stdout").is_some() => Part::Data(block),
         _ => Part::Other(block),
