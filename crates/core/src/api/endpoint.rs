@@ -33,6 +33,18 @@ pub enum Platform {
 const AZURE_DEPLOYMENTS: &str = "/openai/deployments/";
 const BEDROCK_MODELS: &str = "/model/";
 
+impl Platform {
+    /// Corrects what a path says by the upstream's host. Groq and Bedrock have paths like Azure's.
+    pub fn on(self, host: &str) -> Self {
+        match host {
+            "api.groq.com" => Self::Native,
+            _ if host.ends_with(".azure.com") => Self::Azure,
+            _ if host.starts_with("bedrock-") && host.ends_with(".api.aws") => Self::Bedrock,
+            _ => self,
+        }
+    }
+}
+
 impl Endpoint {
     /// For a path that ends in the API's own words, on any server or on Azure. `parent` is the path
     /// without its last segment, here and below.
