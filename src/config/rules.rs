@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Config;
 use super::values::{self, BaseUrl, Glob, Redacted, Text, TokenizerName};
 use plimsoll_core::clients::Client;
+use plimsoll_core::models;
 use plimsoll_core::settings::{Compaction, Mode, Settings, Strategy};
 
 /// An upstream with one of these names would capture an API's own paths.
@@ -31,6 +32,8 @@ pub struct NamedUpstream {
 pub struct ModelRule {
     #[serde(rename = "match")]
     pub pattern: Glob,
+    /// The model in the catalogue for which this is another name.
+    pub like: Option<String>,
     pub max_input_tokens: Option<NonZeroU64>,
     /// A window that input and output share.
     pub context_window: Option<NonZeroU64>,
@@ -158,6 +161,13 @@ impl Config {
                 model.max_input_tokens.is_none() || model.context_window.is_none(),
                 "`{key}` has both `max_input_tokens` and `context_window`: keep one"
             );
+            if let Some(like) = &model.like {
+                ensure!(
+                    models::named(like).is_some(),
+                    "`{key}.like`: {like:?} is not in the built-in catalogue. Use a model's exact name, such as \
+                     \"claude-opus-5-6\", or set `max_input_tokens` and `tokenizer` instead"
+                );
+            }
             validate(&model.compaction, &key)?;
         }
         for (index, client) in self.clients.iter().enumerate() {

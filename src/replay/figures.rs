@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use serde::{Serialize, Serializer};
 
 use super::Usage;
-use plimsoll_core::models;
+use plimsoll_core::models::Prices;
 
 /// The bill's weights, in hundredths of an input token at the full price. They are the same for every
 /// model, so that bills can be added up and compared without a price list.
@@ -38,9 +38,9 @@ pub struct Figures {
 }
 
 impl Figures {
-    pub fn pay(&mut self, model: &str, usage: Usage) {
+    pub fn pay(&mut self, prices: Option<Prices>, usage: Usage) {
         let uncached = usage.input.saturating_sub(usage.cached);
-        let dollars = models::lookup(model, None).and_then(|model| model.prices).map(|prices| {
+        let dollars = prices.map(|prices| {
             let write = if usage.long_cache { prices.input * LONG_CACHE_WRITE } else { prices.cache_write };
             let input = usage.cached as f64 * prices.cache_read + uncached as f64 * write;
             (input + usage.output as f64 * prices.output) / 1e6
@@ -59,10 +59,6 @@ impl Figures {
     pub fn bill(&self) -> f64 {
         self.input_cost as f64 / 100.0
     }
-}
-
-pub fn has_price(model: &str) -> bool {
-    models::lookup(model, None).is_some_and(|model| model.prices.is_some())
 }
 
 impl AddAssign for Figures {

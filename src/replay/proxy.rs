@@ -15,6 +15,7 @@ use plimsoll_core::{
     count::Counter,
     exchange::{ChatRequest, CountCall, ModelProfile, Origin, Outcome, Report, SplitRequest, SummaryCall},
     limit::{Discovered, LimitSources},
+    models::Prices,
     offline::{OfflineProxy, Provider},
     transcript::{ItemCache, Scope, Secret, Tenant},
 };
@@ -63,6 +64,7 @@ impl Settings {
         if window.is_some() {
             config.models.push(ModelRule {
                 pattern: "*".to_owned().into(),
+                like: None,
                 max_input_tokens: None,
                 context_window: None,
                 tokenizer: None,
@@ -78,6 +80,10 @@ impl Settings {
 
     pub(super) fn counter(&self, api: Api, model: &str) -> Counter {
         self.profile(api, model).counter
+    }
+
+    pub(super) fn prices(&self, model: &str) -> Option<Prices> {
+        self.0.prices(model)
     }
 
     /// The most input that the model takes.

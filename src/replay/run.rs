@@ -6,7 +6,6 @@ use super::{
     Comparison, Conversation, Figures, Step, Usage,
     baseline::{Baseline, StepBaseline},
     contents::{self, Contents},
-    figures::has_price,
     meter::whole_call,
     provider::{Asked, SimulatedProvider},
     proxy::{Proxy, Request, Settings, Stop},
@@ -51,9 +50,10 @@ pub fn run(conversation: &Conversation, settings: &Settings) -> anyhow::Result<O
         let unpaid = Figures { steps: 1, edits, ..Figures::default() };
         let mut figures = Comparison { recorded: unpaid, uncompacted: unpaid, replayed: Figures::default() };
         figures.recorded.compactions = u64::from(step_baseline.follows_compaction);
-        figures.recorded.pay(&step.model, step.usage);
+        let prices = settings.prices(&step.model);
+        figures.recorded.pay(prices, step.usage);
         let (input, cached) = baseline.uncompacted(step_baseline);
-        figures.uncompacted.pay(&step.model, Usage { input, cached, ..step.usage });
+        figures.uncompacted.pay(prices, Usage { input, cached, ..step.usage });
 
         if outcome.stop.is_none() {
             outcome.stop = replay.step(index, step, step_baseline, &mut figures.replayed).err();
@@ -62,7 +62,7 @@ pub fn run(conversation: &Conversation, settings: &Settings) -> anyhow::Result<O
             figures.replayed += unpaid;
         } else {
             // Work that was never done must not pass for a saving.
-            figures.replayed.pay(&step.model, step.usage);
+            figures.replayed.pay(prices, step.usage);
         }
         // A copied step is run only to bring the proxy and the cache to where the conversation went on.
         if step.is_copy {
@@ -73,7 +73,7 @@ pub fn run(conversation: &Conversation, settings: &Settings) -> anyhow::Result<O
             Some(limit) => outgrew_limit |= input > limit,
             None => drop(outcome.without_limit.insert(step.model.clone())),
         }
-        if !has_price(&step.model) {
+        if prices.is_none() {
             outcome.without_price.insert(step.model.clone());
         }
     }
@@ -103,6 +103,7 @@ impl Replay<'_> {
     ) -> Result<(), Stop> {
         let api = self.conversation.api();
         let counter = self.settings.counter(api, &step.model);
+        let prices = self.settings.prices(&step.model);
         for resends in 0..=MAX_RESENDS {
             let Requests { path, headers, .. } = &self.requests;
             let request = Request { path, headers, body: self.requests.body(step), time: step.time };
@@ -112,7 +113,10 @@ impl Replay<'_> {
             for call in &served.summary_calls {
                 let (model, tokens) = whole_call(api, call, &counter);
                 figures.summary_calls += 1;
-                figures.pay(&model, Usage { input: baseline.scale(tokens), ..Usage::default() });
+                figures.pay(
+                    self.settings.prices(&model),
+                    Usage { input: baseline.scale(tokens), ..Usage::default() },
+                );
             }
             let sent = served.sent?;
             let usage = self.provider.answer(&asked, &sent);
@@ -121,7 +125,7 @@ impl Replay<'_> {
                 missing = Missing::from(&sent, step, self.conversation, self.contents);
             }
             if missing.sources.is_empty() {
-                figures.pay(&step.model, Usage { input: usage.input, cached: usage.cached, ..step.usage });
+                figures.pay(prices, Usage { input: usage.input, cached: usage.cached, ..step.usage });
                 break;
             }
             figures.rereads += 1;
@@ -132,7 +136,7 @@ impl Replay<'_> {
                 self.provider.add_reread(baseline, reread.call_tokens + reread.result_tokens);
                 output += reread.call_tokens;
             }
-            figures.pay(&step.model, Usage { output, long_cache: step.usage.long_cache, ..usage });
+            figures.pay(prices, Usage { output, long_cache: step.usage.long_cache, ..usage });
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::{
     api::Endpoint,
     count::{Counter, Tokenizer},
     limit::{ConfiguredWindow, KnownLimits},
-    models,
+    models::{self, Model},
 };
 
 const OLLAMA_PORT: u16 = 11434;
@@ -36,12 +36,37 @@ impl ModelProfile {
         window: Option<ConfiguredWindow>,
         tokenizer: Option<&Tokenizer>,
     ) -> Self {
+        let limits = KnownLimits::new(endpoint, upstream.host, name, window);
+        Self::build(name, name, endpoint, upstream, limits, tokenizer)
+    }
+
+    /// For another name of the model `like`, on any upstream.
+    pub fn alias(
+        name: &str,
+        like: &'static Model,
+        endpoint: &Endpoint,
+        upstream: Upstream,
+        window: Option<ConfiguredWindow>,
+        tokenizer: Option<&Tokenizer>,
+    ) -> Self {
+        let limits = KnownLimits::of(Some(like), endpoint, upstream.host, window);
+        Self::build(name, like.name, endpoint, upstream, limits, tokenizer)
+    }
+
+    fn build(
+        name: &str,
+        true_name: &str,
+        endpoint: &Endpoint,
+        upstream: Upstream,
+        limits: KnownLimits,
+        tokenizer: Option<&Tokenizer>,
+    ) -> Self {
         let on_ollama = endpoint.api.format().truncates || upstream.port == Some(OLLAMA_PORT);
         Self {
             name: name.into(),
-            counter: Counter::on(endpoint.platform, endpoint.api, name, tokenizer),
-            limits: KnownLimits::new(endpoint, upstream.host, name, window),
-            binds_thinking: models::binds_thinking(name),
+            counter: Counter::on(endpoint.platform.on(upstream.host), endpoint.api, true_name, tokenizer),
+            limits,
+            binds_thinking: models::binds_thinking(true_name),
             truncates: on_ollama && !is_ollama_cloud(name),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use super::{Family, Tier, UNVERSIONED, Window, family::lowercase};
+use super::{Family, Tier, UNVERSIONED, Window, family::lowercase, names};
 use crate::Tokens;
 
 const TABLE: &str = include_str!("catalogue.tsv");
@@ -11,9 +11,12 @@ static CATALOGUE: LazyLock<HashMap<&str, Model>> = LazyLock::new(|| TABLE.lines(
 
 #[derive(Clone, Debug)]
 pub struct Model {
+    pub name: &'static str,
     pub window: Window,
     pub max_output: Option<Tokens>,
     pub prices: Option<Prices>,
+    /// A request with more input than this has higher prices.
+    pub price_step: Option<Tokens>,
     /// The maker's own API hosts, for a model that others may serve with another window.
     hosts: Option<&'static str>,
 }
@@ -29,12 +32,14 @@ pub struct Prices {
 }
 
 fn row(line: &'static str) -> Option<(&'static str, Model)> {
-    let columns: [&str; 9] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
-    let [name, tokens, output, max_output, hosts, dollars @ ..] = columns;
+    let columns: [&str; 10] = line.split('\t').collect::<Vec<_>>().try_into().ok()?;
+    let [name, tokens, output, max_output, hosts, dollars @ .., price_step] = columns;
     let model = Model {
+        name,
         window: Window { tokens: Tokens(tokens.parse().ok()?), output: output.parse().ok()? },
         max_output: max_output.parse().ok().map(Tokens),
         prices: prices(dollars),
+        price_step: price_step.parse().ok().map(Tokens),
         hosts: (hosts != "*").then_some(hosts),
     };
     Some((name, model))
@@ -52,43 +57,16 @@ fn prices(dollars: [&str; 4]) -> Option<Prices> {
 }
 
 /// The model of exactly this name, or of which this is the dated, Bedrock, Vertex or fine-tuned
-/// form. `host` is the upstream's.
+/// form, whoever serves it.
+pub fn named(name: &str) -> Option<&'static Model> {
+    CATALOGUE.get(name).or_else(|| names::forms(&lowercase(name)).find_map(|form| CATALOGUE.get(form)))
+}
+
+/// The same, if its window holds on `host`, which is the upstream's.
 pub fn lookup(name: &str, host: Option<&str>) -> Option<&'static Model> {
-    let model = CATALOGUE.get(name).or_else(|| {
-        let name = lowercase(name);
-        let name = unwrapped(&name);
-        CATALOGUE.get(name).or_else(|| CATALOGUE.get(undated(name)?))
-    })?;
     let on_host =
         |hosts: &str| hosts.split(',').any(|own| host.is_some_and(|host| own.eq_ignore_ascii_case(host)));
-    model.hosts.is_none_or(on_host).then_some(model)
-}
-
-/// The name without what a platform puts around it.
-fn unwrapped(name: &str) -> &str {
-    if let Some(tuned) = name.strip_prefix("ft:") {
-        return tuned.split(':').next().unwrap_or(tuned);
-    }
-    // `us.anthropic.NAME-v1:0`, which may end an ARN.
-    if let Some((_, bedrock)) = name.split_once("anthropic.") {
-        let revision = bedrock.rsplit_once("-v").filter(|(_, end)| has_shape(end, &["0", "0:0"]));
-        return revision.map_or(bedrock, |(name, _)| name);
-    }
-    name.strip_prefix("models/").unwrap_or(name)
-}
-
-fn undated(name: &str) -> Option<&str> {
-    ["-0000-00-00", "-00000000", "@00000000", "-000"].into_iter().find_map(|shape| {
-        let (bare, date) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
-        // Only Google numbers its releases.
-        (has_shape(date, &[shape]) && (shape != "-000" || bare.starts_with("gemini-"))).then_some(bare)
-    })
-}
-
-/// In a shape, 0 stands for any digit.
-fn has_shape(text: &str, shapes: &[&str]) -> bool {
-    let outline = || text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte });
-    shapes.iter().any(|shape| outline().eq(shape.bytes()))
+    named(name).filter(|model| model.hosts.is_none_or(on_host))
 }
 
 /// Whether the model refuses a thinking block whose earlier history has changed.
@@ -133,6 +111,16 @@ mod tests {
             ("claude-opus-5-6", 1_000_000, Shared),
             ("models/gemini-2.0-flash-001", 1_048_576, Separate),
             ("gemini-4-argon", 1_048_576, Shared),
+            ("global.openai.gpt-6.1-sol", 922_000, Separate),
+            ("eu.openai.gpt-5.1", 272_000, Separate),
+            ("openai.gpt-oss-120b-1:0", 131_072, Shared),
+            ("apac.amazon.nova-pro-v1:0", 300_000, Shared),
+            ("arn:aws:bedrock:us-east-1::foundation-model/amazon.nova-micro-v1:0", 128_000, Shared),
+            (
+                "arn:aws:bedrock:us-east-1:1:inference-profile/us.meta.llama3-3-70b-instruct-v1:0",
+                131_072,
+                Shared,
+            ),
         ] {
             assert_eq!(window(name, None), Some((tokens, output)), "{name}");
         }
@@ -152,6 +140,14 @@ mod tests {
         assert_eq!(window("deepseek-v4-pro", Some("api.deepseek.com")), Some((1_048_565, Checked)));
         assert_eq!(window("deepseek-v4-pro", Some("127.0.0.1")), None);
         assert_eq!(window("deepseek-v4-pro", None), None);
+    }
+
+    #[test]
+    fn a_price_steps_up_where_its_maker_charges_more_for_long_input() {
+        let step = |name| named(name).unwrap().price_step.map(|tokens| tokens.0);
+        let steps =
+            ["gpt-6-astra", "gemini-2.5-pro", "claude-haiku-5-5", "claude-opus-5-6", "gpt-5"].map(step);
+        assert_eq!(steps, [Some(272_000), Some(200_000), Some(100_000), None, None]);
     }
 
     #[test]

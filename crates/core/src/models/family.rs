@@ -74,7 +74,7 @@ impl Family {
     pub fn of(name: &str) -> Self {
         let name = lowercase(name);
         let name = name.rsplit('/').next().unwrap_or_default();
-        let name = ["ft:", "openai."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        let name = name.strip_prefix("ft:").or_else(|| Some(name.split_once("openai.")?.1)).unwrap_or(name);
         Self::proprietary(name).unwrap_or_else(|| {
             match OPEN_NAMES.iter().find(|(marks, _)| marks.iter().any(|mark| name.contains(mark))) {
                 Some((_, open)) => open.map_or(Self::Unknown, Self::Open),
@@ -99,7 +99,7 @@ impl Family {
             _ if starts(&["gpt-4o", "chatgpt-4o", "gpt-audio"]) => Self::Omni(size()),
             _ if starts(&["gpt-35"]) => Self::Gpt((3, 5), Size::Full),
             [b'g', b'p', b't', b'-', b'3'..=b'9', ..] => Self::Gpt(version(name), size()),
-            [b'o', major @ b'1'..=b'4'] | [b'o', major @ b'1'..=b'4', b'-', ..] => {
+            [b'o', major @ b'1'..=b'4'] | [b'o', major @ b'1'..=b'4', b'-' | b':', ..] => {
                 Self::Reasoner(major - b'0')
             }
             _ if starts(&["codex-mini"]) => Self::Reasoner(4),
@@ -150,6 +150,8 @@ mod tests {
             ("OpenAI/GPT-5.4-nano", Gpt((5, 4), Size::Nano)),
             ("gpt-5-2025-08-07", Gpt((5, 0), Size::Full)),
             ("o4-mini", Reasoner(4)),
+            ("openai/o3:nitro", Reasoner(3)),
+            ("us.openai.gpt-5.5", Gpt((5, 5), Size::Full)),
             ("openai.gpt-oss-120b-1:0", Open(super::Open::GptOss)),
             ("meta-llama/Llama-3.3-70B-Instruct", Open(super::Open::Llama3)),
             ("Qwen3-14B-Claude-4.5-Opus-Distill", Open(super::Open::Qwen)),
