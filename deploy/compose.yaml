@@ -8,8 +8,11 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
     image: plimsoll:local
-    # Taken from your shell, if they are set there.
     environment:
+      # Keeps out a web page that points its own name here. Other containers use the service's name.
+      - PLIMSOLL_ALLOWED_HOSTS=["plimsoll"]
+      # Taken from your shell, if they are set there.
+      - PLIMSOLL_ALLOWED_ORIGINS
       - PLIMSOLL_MODE
       - PLIMSOLL_UPSTREAM
     ports:

@@ -1,23 +1,21 @@
 //! Bounds the bytes of request bodies in memory, over all requests (`limits.max_buffered`).
-//!
-//! Bytes are charged as they arrive, so an upload that only announces a large body holds nothing.
-//! Half-read bodies could then fill the limit and wait on each other for ever. So room for one
-//! whole body is set aside as a lane, and the request that holds the lane never waits.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use plimsoll_core::transcript::Tenant;
 use prometheus::IntGauge;
-use tokio::sync::Semaphore;
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
+use super::admission::{Admission, ShareId};
 use crate::config::Limits;
 use crate::telemetry::Metrics;
 
-/// Bytes to a permit, so that any body's permits fit the `u32` that a semaphore hands out.
-const UNIT: usize = 1024;
-
 pub struct BufferLimit {
-    shared: Semaphore,
-    lane: Semaphore,
+    bytes: usize,
+    admission: Mutex<Admission>,
+    next_id: AtomicU64,
+    open: TaskTracker,
     held: IntGauge,
     waiters: IntGauge,
 }
@@ -25,90 +23,91 @@ pub struct BufferLimit {
 /// One request's share of the limit, given back on drop.
 pub struct Permit {
     buffer_limit: Arc<BufferLimit>,
-    bytes: usize,
-    units: usize,
-    has_lane: bool,
+    id: ShareId,
+    tenant: Tenant,
+    /// The bytes set aside for it, and those of them that it has filled.
+    room: usize,
+    held: usize,
+    _open: TaskTrackerToken,
 }
 
 impl BufferLimit {
-    pub fn new(limits: &Limits, metrics: &Metrics) -> Self {
-        let total = limits.max_buffered.as_u64();
-        metrics.buffer_limit_bytes.set(i64::try_from(total).unwrap_or(i64::MAX));
-        let shared = total.saturating_sub(limits.max_body.as_u64()) / UNIT as u64;
+    /// `open` tracks each permit. A summary holds its request's, so a shutdown waits for summaries too.
+    pub fn new(limits: &Limits, metrics: &Metrics, open: TaskTracker) -> Self {
+        let bytes = usize::try_from(limits.max_buffered.as_u64()).unwrap_or(usize::MAX);
+        metrics.buffer_limit_bytes.set(i64::try_from(bytes).unwrap_or(i64::MAX));
         Self {
-            shared: Semaphore::new(shared.min(Semaphore::MAX_PERMITS as u64) as usize),
-            lane: Semaphore::new(1),
+            bytes,
+            admission: Mutex::new(Admission::new(bytes)),
+            next_id: AtomicU64::new(0),
+            open,
             held: metrics.buffered_bytes.clone(),
             waiters: metrics.buffer_waiters.clone(),
         }
     }
 
-    pub fn permit(self: &Arc<Self>) -> Permit {
-        Permit { buffer_limit: self.clone(), bytes: 0, units: 0, has_lane: false }
+    pub fn permit(self: &Arc<Self>, tenant: Tenant) -> Permit {
+        let id = self.next_id.fetch_add(1, Relaxed);
+        Permit { buffer_limit: self.clone(), id, tenant, room: 0, held: 0, _open: self.open.token() }
     }
 
-    pub fn has_waiters(&self) -> bool {
-        self.waiters.get() > 0
+    fn change<T>(&self, change: impl FnOnce(&mut Admission) -> T) -> T {
+        let mut admission = self.admission.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = change(&mut admission);
+        self.waiters.set(admission.waiters() as i64);
+        result
     }
 }
 
 impl Permit {
-    /// Makes the share this large, waiting in turn if that needs more room than is free.
-    pub async fn resize(&mut self, bytes: usize) {
-        let units = bytes.div_ceil(UNIT);
-        if units <= self.units {
-            self.buffer_limit.shared.add_permits(self.units - units);
-            self.units = units;
-        } else if !self.has_lane {
-            self.acquire(u32::try_from(units - self.units).unwrap_or(u32::MAX)).await;
-        }
-        self.buffer_limit.held.add(bytes as i64 - self.bytes as i64);
-        self.bytes = bytes;
+    pub(super) fn limit(&self) -> usize {
+        self.buffer_limit.bytes
     }
 
-    async fn acquire(&mut self, units: u32) {
-        let BufferLimit { shared, lane, waiters, .. } = &*self.buffer_limit;
-        let granted = match shared.try_acquire_many(units) {
-            Ok(granted) => Some(granted),
-            Err(_) => {
-                let _waiting = Waiting::new(waiters);
-                tokio::select! {
-                    biased;
-                    granted = shared.acquire_many(units) => granted.ok(),
-                    lane = lane.acquire() => {
-                        self.has_lane = lane.map(|lane| lane.forget()).is_ok();
-                        None
-                    }
-                }
+    pub(super) fn room(&self) -> usize {
+        self.room
+    }
+
+    /// Whether it has room while others wait for some.
+    pub(super) fn is_in_the_way(&self) -> bool {
+        self.room > 0 && self.buffer_limit.waiters.get() > 0
+    }
+
+    /// Sets aside at least this much room, waiting its turn if need be.
+    pub(super) async fn reserve(&mut self, bytes: usize) {
+        if bytes > self.room {
+            if let Some(granted) = self.buffer_limit.change(|all| all.grow(self.id, self.tenant, bytes)) {
+                let _ = granted.await;
             }
-        };
-        if let Some(granted) = granted {
-            self.units += granted.num_permits();
-            granted.forget();
+            self.room = bytes;
         }
+    }
+
+    /// Records that this much is in memory, once there is room for it.
+    pub(super) async fn hold(&mut self, bytes: usize) {
+        self.reserve(bytes).await;
+        self.buffer_limit.held.add(bytes as i64 - self.held as i64);
+        self.held = bytes;
+    }
+
+    /// Gives back the room that is not filled, but for `spare` bytes.
+    pub fn trim(&mut self, spare: usize) {
+        let room = self.held.saturating_add(spare);
+        if room < self.room {
+            self.buffer_limit.change(|all| all.shrink(self.id, room));
+            self.room = room;
+        }
+    }
+
+    /// Makes it count among background summaries, where no request waits for it. False if they have no room.
+    pub fn move_to_background(&self) -> bool {
+        self.buffer_limit.change(|all| all.move_to_background(self.id))
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.buffer_limit.held.sub(self.bytes as i64);
-        self.buffer_limit.shared.add_permits(self.units);
-        self.buffer_limit.lane.add_permits(self.has_lane.into());
-    }
-}
-
-/// Counts a waiter until it is served, or its client goes away.
-struct Waiting<'a>(&'a IntGauge);
-
-impl<'a> Waiting<'a> {
-    fn new(waiters: &'a IntGauge) -> Self {
-        waiters.inc();
-        Self(waiters)
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.dec();
+        self.buffer_limit.held.sub(self.held as i64);
+        self.buffer_limit.change(|all| all.remove(self.id));
     }
 }

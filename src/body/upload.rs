@@ -1,28 +1,33 @@
 //! Reads a chat request's body into memory, within the limits on size and time.
 
 use std::future::poll_fn;
+use std::io::Read;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use http::HeaderMap;
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::{Instant, error::Elapsed, timeout};
 
-use super::buffer_limit::{BufferLimit, Permit};
+use super::buffer_limit::Permit;
 use super::decode::{DecodeError, Encoding};
+use super::pace::{PAUSE, Pace};
 use crate::config::Config;
 use crate::offload::offload_if;
 use plimsoll_core::api::{Reason, Refusal};
 
-/// While other requests wait for room, an upload that holds some must bring `PACE_BYTES` in each
-/// `PACE_PERIOD`. That is 256 kbit/s, below any link that an agent is usable on.
-const PACE_PERIOD: Duration = Duration::from_secs(2);
-const PACE_BYTES: usize = 64 << 10;
+/// An upload asks for room only once it has brought this much, so announcing a body takes none.
+/// A connection's own buffer is larger.
+const UNCHARGED: usize = 64 << 10;
+/// An ordinary body's index is smaller than one part in this many of it.
+const INDEX_DIVISOR: usize = 8;
+/// A body of unknown length is first taken to be one part in this many of the limit, and then the next.
+const GUESS_DIVISORS: [usize; 2] = [256, 4];
 /// The most memory reserved on the word of `Content-Length` alone. It holds 200,000 tokens.
 const TRUSTED_LENGTH: usize = 1 << 20;
 /// Text compresses about 4:1, so room for this many times the input is nearly always enough.
@@ -35,7 +40,7 @@ const LINGER: Duration = Duration::from_secs(30);
 pub struct Upload {
     /// The body as the client sent it.
     pub received: Bytes,
-    /// The body decompressed. It is `received` if that is plain, or in an encoding that we lack.
+    /// The body decompressed, as UTF-8 with no byte order mark. An encoding that we lack is left as it is.
     pub decoded: Bytes,
     /// Their room under `limits.max_buffered`.
     pub permit: Permit,
@@ -44,8 +49,12 @@ pub struct Upload {
 impl Upload {
     /// Takes room for what is built from the body too: for tiny messages that is many times its size.
     pub async fn make_room_for(&mut self, bytes: usize) {
-        let is_plain = self.decoded.as_ptr() == self.received.as_ptr();
-        self.permit.resize(self.received.len() + if is_plain { 0 } else { self.decoded.len() } + bytes).await;
+        self.permit.hold(self.size() + bytes).await;
+    }
+
+    fn size(&self) -> usize {
+        let is_plain = self.decoded.as_ptr_range().end == self.received.as_ptr_range().end;
+        self.received.len() + if is_plain { 0 } else { self.decoded.len() }
     }
 }
 
@@ -58,18 +67,21 @@ pub fn check_length(incoming: &Incoming, config: &Config) -> Result<(), Refusal>
 }
 
 pub async fn read(
-    buffer_limit: &Arc<BufferLimit>,
+    mut permit: Permit,
     config: &Config,
     headers: &HeaderMap,
     incoming: &mut Incoming,
 ) -> Result<Upload, Refusal> {
-    let mut permit = buffer_limit.permit();
-    let received = receive(buffer_limit, config, incoming, &mut permit).await?;
-    let upload = Upload { decoded: received.clone(), received, permit };
-    match Encoding::of(headers) {
-        Ok(Some(encoding)) => decompress(upload, encoding, config).await,
-        _ => Ok(upload),
+    let encoding = Encoding::of(headers).unwrap_or_default();
+    let received = receive(config, encoding.is_some(), incoming, &mut permit).await?;
+    let mut upload = Upload { decoded: received.clone(), received, permit };
+    if let Some(encoding) = encoding {
+        upload = decompress(upload, encoding, config).await?;
     }
+    upload = remove_byte_order_mark(upload).await;
+    upload.make_room_for(0).await;
+    upload.permit.trim(upload.decoded.len() / INDEX_DIVISOR);
+    Ok(upload)
 }
 
 /// Many clients read no response until they have written their whole request, and would see only a
@@ -81,8 +93,8 @@ pub fn discard(mut unread: Incoming) {
 }
 
 async fn receive(
-    buffer_limit: &BufferLimit,
     config: &Config,
+    is_compressed: bool,
     incoming: &mut Incoming,
     permit: &mut Permit,
 ) -> Result<Bytes, Refusal> {
@@ -90,14 +102,14 @@ async fn receive(
     let mut body = Vec::new();
     let mut pace = Pace::default();
     while !incoming.is_end_stream() {
-        let (frame, waited) = next_frame(incoming, PACE_PERIOD.min(config.timeouts.upload)).await;
+        let (frame, waited) = next_frame(incoming, PAUSE.min(config.timeouts.upload)).await;
         let chunk = match frame {
             Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
             Ok(Some(Err(_))) => return Err(Refusal::new(Reason::BadBody, "The request body was cut short.")),
             Ok(None) => break,
             Err(_) => Bytes::new(),
         };
-        let in_the_way = pace.lags(chunk.len(), waited) && !body.is_empty() && buffer_limit.has_waiters();
+        let in_the_way = pace.lags(chunk.len(), waited) && permit.is_in_the_way();
         if pace.silence >= config.timeouts.upload || (in_the_way && !incoming.is_end_stream()) {
             let guidance = "The request body stopped arriving, or came too slowly. Send it again.";
             return Err(Refusal::new(Reason::BodyTimeout, guidance));
@@ -107,7 +119,15 @@ async fn receive(
         if length as u64 > config.limits.max_body.as_u64() {
             return Err(too_large(config, "is"));
         }
-        permit.resize(length).await;
+        if length > UNCHARGED || incoming.is_end_stream() {
+            // Room for the whole body is taken at once, or half-read bodies would fill the limit.
+            if length > permit.room() {
+                let whole = likely_room(length, announced, is_compressed, permit.limit());
+                permit.reserve(whole.min(length.saturating_add(pace.forecast()))).await;
+            }
+            permit.hold(length).await;
+            permit.trim(pace.forecast());
+        }
         if body.is_empty() && incoming.is_end_stream() {
             return Ok(chunk);
         }
@@ -118,6 +138,16 @@ async fn receive(
         body.extend_from_slice(&chunk);
     }
     Ok(body.into())
+}
+
+/// The room that a request will probably need in all, when this much of its body has arrived.
+fn likely_room(length: usize, announced: Option<usize>, is_compressed: bool, limit: usize) -> usize {
+    let with_decoded = |body: usize| body.saturating_mul(if is_compressed { 1 + GROWTH } else { 1 });
+    let Some(announced) = announced else {
+        let mut guesses = GUESS_DIVISORS.into_iter().map(|divisor| limit / divisor);
+        return guesses.find(|guess| *guess >= with_decoded(length)).unwrap_or(length.saturating_mul(2));
+    };
+    with_decoded(announced).saturating_add(announced / INDEX_DIVISOR)
 }
 
 /// The next frame unless it takes too long, and the time spent waiting for it.
@@ -134,28 +164,6 @@ async fn next_frame(incoming: &mut Incoming, patience: Duration) -> (Result<Next
 
 type Next = Option<hyper::Result<Frame<Bytes>>>;
 
-/// Only time spent waiting for the client counts, not time spent waiting for room.
-#[derive(Default)]
-struct Pace {
-    silence: Duration,
-    period: Duration,
-    bytes: usize,
-}
-
-impl Pace {
-    /// Records a wait and what it brought. True if that ends a period that brought too little.
-    fn lags(&mut self, bytes: usize, waited: Duration) -> bool {
-        self.silence = if bytes == 0 { self.silence + waited } else { Duration::ZERO };
-        self.period += waited;
-        self.bytes += bytes;
-        if self.period < PACE_PERIOD {
-            return false;
-        }
-        self.period = Duration::ZERO;
-        std::mem::take(&mut self.bytes) < PACE_BYTES
-    }
-}
-
 /// The decoded size is not known beforehand, so this takes room for a guess, and starts again with
 /// more if the guess was low. The wasted work is a seventh of the last try's.
 async fn decompress(mut upload: Upload, encoding: Encoding, config: &Config) -> Result<Upload, Refusal> {
@@ -164,20 +172,39 @@ async fn decompress(mut upload: Upload, encoding: Encoding, config: &Config) -> 
     let mut room = received.max(1);
     loop {
         room = room.saturating_mul(GROWTH).min(max_body);
-        upload.permit.resize(received + room).await;
+        upload.permit.hold(received + room).await;
         // The permit goes along, because the work outlasts a client that leaves.
         let decode = move || (encoding.decode(&upload.received, room), upload);
         let decoded;
         (decoded, upload) = offload_if(room > INLINE_DECODE, decode).await;
         match decoded {
-            Ok(decoded) => {
-                upload.permit.resize(received + decoded.len()).await;
-                return Ok(Upload { decoded: decoded.into(), ..upload });
-            }
+            Ok(decoded) => return Ok(Upload { decoded: decoded.into(), ..upload }),
             Err(DecodeError::TooLarge) if room < max_body => {}
             Err(DecodeError::TooLarge) => return Err(too_large(config, "decompresses to")),
             Err(error) => return Err(undecodable(error)),
         }
+    }
+}
+
+/// Some servers' parsers take a body with such a mark, also in UTF-16, so it must be counted.
+async fn remove_byte_order_mark(mut upload: Upload) -> Upload {
+    match *upload.decoded {
+        [0xef, 0xbb, 0xbf, ..] => Upload { decoded: upload.decoded.slice(3..), ..upload },
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            // Two bytes of UTF-16 make at most three of UTF-8.
+            let room = upload.decoded.len() / 2 * 3;
+            upload.make_room_for(room).await;
+            let transcode = move || {
+                let mut text = Vec::with_capacity(room);
+                let read = DecodeReaderBytesBuilder::new()
+                    .strip_bom(true)
+                    .build(&*upload.decoded)
+                    .read_to_end(&mut text);
+                if read.is_ok() { Upload { decoded: text.into(), ..upload } } else { upload }
+            };
+            offload_if(room > INLINE_DECODE, transcode).await
+        }
+        _ => upload,
     }
 }
 

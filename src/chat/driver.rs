@@ -8,15 +8,12 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use plimsoll_core::{
-    api::{Reason, Refusal, json::Unreadable},
-    exchange::{Action, Event, Exchange},
-};
+use plimsoll_core::exchange::{Action, Event, Exchange};
 
 use super::{
     RequestHead, Services,
     received::{self, Received},
-    side_call, summary, watch,
+    side_call, summary, uncounted, watch,
 };
 use crate::{
     body::upload::Upload,
@@ -27,19 +24,16 @@ use crate::{
 
 pub async fn handle(services: Arc<Services>, head: RequestHead, mut upload: Upload) -> Response<Body> {
     let started = Instant::now();
-    match received::read(&head, &mut upload, services.store.secret(), services.cache.clone()).await {
+    let read = received::read(&head, &mut upload, services.store.secret(), services.cache.clone()).await;
+    upload.permit.trim(0);
+    match read {
         Ok((request, profile)) => {
             drive(&services, Arc::new(Received { head, request, profile, started, upload })).await
         }
-        // The provider gives the better error for a body that is no request of its API.
-        Err(Unreadable::Malformed) => {
-            services.metrics.passthrough.with_label_values(&["unparsed"]).inc();
-            Box::pin(relay(&services, &head, head.request(upload.received))).await
-        }
-        Err(limit) => {
-            let refusal = Refusal::new(Reason::BodyTooComplex, format!("{limit}."));
-            respond::refuse(&services.metrics, head.endpoint.api, &refusal)
-        }
+        Err(why) => match Box::pin(uncounted::refusal(&services, &head, upload.decoded, why)).await {
+            Some(refusal) => refusal,
+            None => Box::pin(relay(&services, &head, head.request(upload.received))).await,
+        },
     }
 }
 

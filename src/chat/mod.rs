@@ -10,6 +10,7 @@ mod received;
 mod services;
 mod side_call;
 mod summary;
+mod uncounted;
 mod upkeep;
 mod watch;
 

@@ -44,7 +44,8 @@ fn join(
 ) -> Waiter {
     let (waiter, permit) =
         services.attempts.join(received.request.transcript.chain(), attempt.key, background);
-    if let Some(permit) = permit {
+    // A summary that no request waits for is left to a later request if its body would be in the way.
+    if let Some(permit) = permit.filter(|_| !background || received.upload.permit.move_to_background()) {
         let services = services.clone();
         let received = received.clone();
         tokio::spawn(async move {

@@ -36,6 +36,10 @@ pub struct Config {
     pub listen: SocketAddr,
     #[serde(deserialize_with = "values::socket_addr")]
     pub admin_listen: SocketAddr,
+    /// The names that clients may call the proxy by, beside addresses and `localhost`.
+    pub allowed_hosts: Vec<Glob>,
+    /// The web pages that may use the proxy, beside those on loopback.
+    pub allowed_origins: Vec<Glob>,
     pub mode: Mode,
     /// Takes every request that no named upstream does.
     pub upstream: Option<BaseUrl>,
@@ -138,6 +142,8 @@ impl Default for Config {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7575).into(),
             admin_listen: (Ipv4Addr::LOCALHOST, 7576).into(),
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
             mode: Mode::default(),
             upstream: None,
             ca_file: None,
@@ -254,6 +260,17 @@ impl Config {
         ensure!(
             state.url.as_ref().is_none_or(|url| url.0.contains("://")),
             "`state.url` must be a URL, such as \"redis://valkey:6379\""
+        );
+        ensure!(
+            !self.allowed_hosts.iter().any(|host| String::from(host.clone()).contains([':', '/'])),
+            "`allowed_hosts` takes names with no scheme or port, such as \"proxy.example.com\""
+        );
+        let is_origin = |origin: String| {
+            origin == "*" || origin.split_once("://").is_some_and(|(_, host)| !host.contains('/'))
+        };
+        ensure!(
+            self.allowed_origins.iter().cloned().map(String::from).all(is_origin),
+            "`allowed_origins` takes a scheme and a host with no path, such as \"https://chat.example.com\""
         );
         self.validate_rules()
     }

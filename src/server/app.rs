@@ -1,5 +1,6 @@
 //! What all requests share.
 
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
@@ -17,12 +18,14 @@ use crate::tls;
 
 pub struct App {
     pub(crate) metrics: Arc<Metrics>,
+    /// Where the proxy listens. A reload changes the configuration's `listen`, but not this.
+    pub(super) listen: SocketAddr,
     pub(super) chat: Arc<chat::Services>,
     pub(super) snapshot: ArcSwap<Snapshot>,
     pub(super) buffer_limit: Arc<BufferLimit>,
     /// Cancelled when a shutdown begins, which fails readiness.
     pub(super) leaving: CancellationToken,
-    /// The connections and tunnels that a shutdown waits for.
+    /// The connections, tunnels and summaries that a shutdown waits for.
     pub(super) open: TaskTracker,
     pub(super) workers: OnceLock<Vec<Handle>>,
 }
@@ -49,12 +52,14 @@ impl App {
     /// Runs inside a runtime that lives as long as the proxy, so it may spawn tasks.
     pub(super) fn new(config: Config) -> anyhow::Result<Self> {
         let metrics = Arc::new(Metrics::new()?);
+        let open = TaskTracker::new();
         Ok(Self {
+            listen: config.listen,
             chat: Arc::new(chat::Services::new(&config, metrics.clone())?),
-            buffer_limit: Arc::new(BufferLimit::new(&config.limits, &metrics)),
+            buffer_limit: Arc::new(BufferLimit::new(&config.limits, &metrics, open.clone())),
             snapshot: ArcSwap::from_pointee(Snapshot::new(config, &metrics)?),
             leaving: CancellationToken::new(),
-            open: TaskTracker::new(),
+            open,
             workers: OnceLock::new(),
             metrics,
         })

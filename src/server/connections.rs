@@ -20,6 +20,7 @@ use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::half_close::{HalfClose, Phase, SharedPhase};
 use super::socket::Socket;
 use super::{App, dispatch};
 use crate::respond;
@@ -94,6 +95,7 @@ impl Worker {
         http.http1()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE)
+            .half_close(true)
             .auto_date_header(false)
             .max_buf_size(LARGEST_READ);
         http.http2()
@@ -134,16 +136,26 @@ impl Worker {
 
     async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, http10: &AtomicBool) {
         let used = AtomicBool::new(false);
+        let phase = SharedPhase::default();
+        let stream = HalfClose::new(stream, phase.clone());
         let service = service_fn(|request: Request<Incoming>| {
             http10.store(request.version() == Version::HTTP_10, Relaxed);
             used.store(true, Relaxed);
             let app = self.app.clone();
+            let phase = (request.version() <= Version::HTTP_11).then(|| phase.clone());
+            phase.iter().for_each(|phase| phase.set(Phase::Awaiting));
             // Boxed, or hyper would keep room for it through the whole of a streamed answer.
             Box::pin(async move {
-                if head_size(&request) > HTTP1_BUFFER {
-                    return Ok(respond::whole(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "text/plain", ""));
+                let response = if head_size(&request) > HTTP1_BUFFER {
+                    respond::whole(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "text/plain", "")
+                } else {
+                    dispatch::handle(app, request).await
+                };
+                if let Some(phase) = phase {
+                    let tunnels = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+                    phase.set(if tunnels { Phase::Unwatched } else { Phase::Answering });
                 }
-                Ok::<_, Infallible>(dispatch::handle(app, request).await)
+                Ok::<_, Infallible>(response)
             })
         });
         let mut connection = pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));

@@ -3,7 +3,7 @@
 use http::request::Parts;
 use http::uri::PathAndQuery;
 use http::{HeaderValue, Response, StatusCode};
-use http_body_util::{BodyExt, Either};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -26,8 +26,8 @@ pub async fn relay(
     if let Some(protocol) = upgrade {
         headers::set_upgrade(&mut head.headers, protocol);
     }
-    let request = upstream::request(head.method, target, head.headers, Either::Right(body));
-    let mut response = match upstream.exchange(request).await {
+    let request = upstream::request(head.method, target, head.headers, body);
+    let mut response = match upstream.stream(request).await {
         Ok(response) => response,
         Err(error) => return respond::refuse(&app.metrics, api, &error.into()),
     };

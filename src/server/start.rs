@@ -65,7 +65,7 @@ impl Proxy {
     }
 
     /// Fails readiness, keeps accepting for `shutdown.delay`, and then gives open requests
-    /// `shutdown.grace` to finish.
+    /// and running summaries `shutdown.grace` to finish.
     pub async fn shutdown(self) {
         let config = self.app.config();
         self.app.leaving.cancel();
@@ -73,7 +73,10 @@ impl Proxy {
         self.closing.cancel();
         self.app.open.close();
         if timeout(config.shutdown.grace, self.app.open.wait()).await.is_err() {
-            tracing::warn!(connections = self.app.open.len(), "shutdown.grace is over: cutting what is open");
+            tracing::warn!(
+                connections = self.app.metrics.connections.get(),
+                "shutdown.grace is over: cutting what is open"
+            );
         }
     }
 }

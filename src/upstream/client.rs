@@ -15,6 +15,7 @@ use hyper::body::Incoming;
 use super::connect::Connector;
 use super::error::Reporter;
 use super::idle_timeout::IdleTimeout;
+use super::loops::LoopDetector;
 use super::pool::{self, Failure, Link, Outgoing};
 use super::{UpstreamBody, UpstreamError, headers, path};
 use crate::config::{BaseUrl, Config, Overrides};
@@ -27,6 +28,7 @@ pub struct Upstream {
     pub overrides: Overrides,
     connector: Connector,
     idle: Duration,
+    loops: LoopDetector,
     reporter: Arc<Reporter>,
 }
 
@@ -54,6 +56,7 @@ impl Upstream {
             connector: Connector::new(&url, ca_files, config.timeouts.connect)?,
             reporter: Arc::new(Reporter::new(name.clone(), &url, metrics)),
             idle: config.timeouts.idle,
+            loops: LoopDetector::new().map_err(anyhow::Error::msg)?,
             name,
             url,
             overrides,
@@ -70,17 +73,30 @@ impl Upstream {
         path::join(&self.url.path, path).concat()
     }
 
+    /// Whether a request with these headers has already been sent to this upstream, and has come back.
+    pub fn has_sent(&self, headers: &HeaderMap) -> bool {
+        self.loops.has_marked(headers)
+    }
+
     /// Sends a request whose URI is a path on the upstream, and waits for the response's head, from
     /// which hop-by-hop headers are gone. Dropping the future or the body cancels the request.
     pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<UpstreamBody>, UpstreamError> {
         request.headers_mut().remove(CONTENT_LENGTH);
-        self.exchange(request.map(|body| Either::Left(Full::new(body)))).await
+        let body = request.body().clone();
+        self.exchange(request.map(|body| Either::Left(Full::new(body))), &body).await
     }
 
-    pub async fn exchange(
+    /// Like [`Self::send`], for a body that is passed on as it arrives.
+    pub async fn stream(&self, request: Request<Incoming>) -> Result<Response<UpstreamBody>, UpstreamError> {
+        self.exchange(request.map(Either::Right), &[]).await
+    }
+
+    async fn exchange(
         &self,
-        request: Request<Outgoing>,
+        mut request: Request<Outgoing>,
+        body: &[u8],
     ) -> Result<Response<UpstreamBody>, UpstreamError> {
+        let _in_flight = self.loops.track(&mut request, body);
         let mut idle_timeout = IdleTimeout::new(self.idle);
         let (mut response, link) = tokio::select! {
             biased;

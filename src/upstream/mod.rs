@@ -6,6 +6,7 @@ mod connect;
 mod error;
 pub mod headers;
 mod idle_timeout;
+mod loops;
 pub mod path;
 mod pool;
 mod sizes;

@@ -88,7 +88,7 @@ pub async fn send_http2(
     let (mut sender, connection) = handshake.await.unwrap();
     tokio::spawn(connection);
     let request =
-        http::Request::post(format!("http://proxy{CHAT}")).body(Full::new(Bytes::from(body.to_owned())));
+        http::Request::post(format!("http://localhost{CHAT}")).body(Full::new(Bytes::from(body.to_owned())));
     patiently("a response", sender.send_request(request.unwrap())).await.unwrap()
 }
 

@@ -67,7 +67,7 @@ pub async fn open(to: SocketAddr, bytes: impl AsRef<[u8]>) -> TcpStream {
 }
 
 pub fn chat_head(length: usize) -> String {
-    format!("POST {CHAT} HTTP/1.1\r\nhost: proxy\r\ncontent-length: {length}\r\n\r\n")
+    format!("POST {CHAT} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-length: {length}\r\n\r\n")
 }
 
 pub fn chunk(data: impl AsRef<[u8]>) -> Vec<u8> {

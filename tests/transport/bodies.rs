@@ -141,17 +141,14 @@ async fn a_stalled_upload_holds_no_room_for_what_it_only_announced_and_times_out
 }
 
 #[tokio::test]
-async fn stalled_uploads_that_fill_the_buffer_make_way_for_a_waiting_request() {
+async fn a_stalled_upload_that_fills_the_buffer_makes_way_for_a_waiting_request() {
     let (_, addr) = Recorder::listen().await;
     let proxy = TransportRig::with(addr, &format!("timeouts.upload = '1h'\n{SMALL_LIMITS}")).await;
     let nearly_all = (1 << 20) - 1;
-    let mut stalled = Vec::new();
-    for held in 1..=2 {
-        stalled.push(open(proxy.addr, chat_head(1 << 20) + &"x".repeat(nearly_all)).await);
-        until(async || proxy.metric("buffered_bytes").await == (held * nearly_all) as f64).await;
-    }
-    assert_eq!(proxy.chat().await.body(), "ok");
-    assert!(proxy.metric("refusals_total{reason=\"body_timeout\"").await >= 1.0);
+    let mut stalled = open(proxy.addr, chat_head(1 << 20) + &"x".repeat(nearly_all)).await;
+    until(async || proxy.metric("buffered_bytes").await == nearly_all as f64).await;
+    assert_eq!(send(proxy.addr, Request::post(CHAT), vec![b'x'; 1 << 20]).await.status(), 200);
+    assert!(read_message(&mut stalled).await.starts_with("HTTP/1.1 408"));
 }
 
 #[tokio::test]

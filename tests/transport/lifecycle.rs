@@ -28,7 +28,7 @@ async fn a_reload_and_a_sigterm_under_200_open_streams_lose_none() {
         .unwrap();
     let upstream = Wire::listen().await;
     let mut proxy = TransportRig::with(upstream.addr, "workers = 2").await;
-    let mut idle = open(proxy.addr, "GET /../ HTTP/1.1\r\nhost: p\r\n\r\n").await;
+    let mut idle = open(proxy.addr, "GET /../ HTTP/1.1\r\nhost: localhost\r\n\r\n").await;
     read_message(&mut idle).await;
     let mut streams = Vec::new();
     for _ in 0..200 {
@@ -98,4 +98,21 @@ async fn a_changed_file_is_taken_up_and_a_bad_one_leaves_the_old_in_use() {
     until(async || proxy.log().contains("is empty")).await;
     proxy.chat().await;
     new.only();
+}
+
+#[tokio::test]
+async fn a_shutdown_waits_for_a_background_summary() {
+    let mut rig = Rig::roomy(crate::LIMIT, "").await;
+    let mut agent = rig.running(Api::Chat).await;
+    rig.mock.summariser(Summariser::Hang);
+    agent.talk_until(&rig.mock, crate::OVER_THRESHOLD);
+    agent.send().await.expect("forwarded");
+    rig.mock.until("the summary call", |stats| stats.summaries == 1).await;
+
+    rig.proxy.signal(Signal::TERM);
+    until(async || TcpStream::connect(rig.proxy.addr).await.is_err()).await;
+    assert_eq!(rig.proxy.metric("plimsoll_attempts_running", &[]).await, 1.0);
+    rig.mock.summariser(Summariser::Forget);
+    assert!(rig.proxy.exit().await.success());
+    assert_eq!(rig.mock.stats().summaries_answered, 1);
 }

@@ -122,8 +122,9 @@ async fn a_cleartext_http2_client_reaches_an_http1_upstream() {
 async fn an_upgrade_is_tunnelled_unless_it_is_the_responses_websocket() {
     let upstream = Wire::listen().await;
     let proxy = TransportRig::to(upstream.addr).await;
-    let ask =
-        |path| format!("GET {path} HTTP/1.1\r\nhost: p\r\nconnection: Upgrade\r\nupgrade: websocket\r\n\r\n");
+    let ask = |path| {
+        format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nconnection: Upgrade\r\nupgrade: websocket\r\n\r\n")
+    };
     assert!(
         read_message(&mut open(proxy.addr, ask("/v1/responses")).await).await.starts_with("HTTP/1.1 426")
     );

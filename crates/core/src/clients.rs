@@ -205,11 +205,15 @@ impl Quirks {
 /// It has no width, and no line breaks at it.
 pub const WORD_JOINER: char = '\u{2060}';
 
-/// Whether the credential is a login that was issued to one client, and not an API key.
+/// Whether the credential is a login that was issued to one client, and is not billed as API use.
+///
+/// Anthropic's workload identity tokens look the same as its logins. But a login is issued to Claude
+/// Code alone, so a request that uses one presents itself as Claude Code's.
 pub fn is_subscription(headers: &HeaderMap) -> bool {
-    headers.iter().any(|(name, value)| match name.as_str() {
-        "chatgpt-account-id" => true,
-        "authorization" | "x-api-key" => value.as_bytes().array_windows().any(|run| run == b"sk-ant-oat"),
-        _ => false,
-    })
+    let holds = |name: &str, text: &str| {
+        headers.get_all(name).iter().any(|value| memmem::find(value.as_bytes(), text.as_bytes()).is_some())
+    };
+    headers.contains_key("chatgpt-account-id")
+        || (holds("authorization", "sk-ant-oat") || holds("x-api-key", "sk-ant-oat"))
+            && (Client::recognise(headers) == Client::ClaudeCode || holds("anthropic-beta", "claude-code-"))
 }

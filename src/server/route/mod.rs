@@ -72,6 +72,14 @@ impl Routes {
             Some(upstream) => upstream,
             None => self.providers.get(&Provider::of(head, endpoint.as_ref())?).ok_or_else(unusable)?,
         };
+        if upstream.has_sent(&head.headers) {
+            let guidance = format!(
+                "The request went round in a loop: the upstream {} leads back to this proxy. Set the upstream \
+                 to the provider's own address.",
+                upstream.url.authority
+            );
+            return Err(Refusal::new(Reason::UpstreamLoop, guidance));
+        }
 
         let [base, tail] = join(&upstream.url.path, path);
         let target = match (head.uri.path_and_query(), head.uri.query()) {

@@ -31,7 +31,7 @@ const OTHER_PREFIXES: [&str; 12] = [
     "ghu_",
 ];
 /// What comes after `/api` in Ollama's API.
-const OLLAMA: [&str; 13] = [
+const OLLAMA: [&str; 19] = [
     "blobs",
     "chat",
     "copy",
@@ -39,11 +39,17 @@ const OLLAMA: [&str; 13] = [
     "delete",
     "embed",
     "embeddings",
+    "experimental",
     "generate",
+    "me",
     "ps",
     "pull",
+    "push",
     "show",
+    "signout",
+    "status",
     "tags",
+    "user",
     "version",
 ];
 
@@ -124,6 +130,10 @@ fn path_sign(path: &str, endpoint: Option<&Endpoint>, openai: Provider) -> Sign 
         "v1beta" | "v1alpha" | "upload" | "download" => Sign::Of(Provider::Gemini),
         "v1" if endpoint.is_some_and(|endpoint| endpoint.api == Api::Gemini) => Sign::Of(Provider::Gemini),
         "api" if OLLAMA.contains(&second) => Sign::Of(Provider::Ollama),
+        // Ollama's clients check that it is running.
+        _ if path == "/" => Sign::Of(Provider::Ollama),
+        // Anthropic's SDKs exchange a workload's identity for an access token.
+        _ if path == "/v1/oauth/token" => Sign::Of(Provider::Anthropic),
         // Claude Code's check that it is online.
         "api" if second == "hello" => Sign::Of(Provider::Anthropic),
         _ if OPENAI_ONLY.contains(&resource) => Sign::Of(openai),

@@ -46,6 +46,17 @@ fn with_no_configuration_each_api_goes_to_its_maker() {
 }
 
 #[test]
+fn ollamas_other_paths_and_anthropics_token_exchange_have_routes() {
+    let paths = ["push", "me", "status", "signout", "user/keys/k", "experimental/web_search"];
+    for path in paths.map(|path| format!("/api/{path}")).into_iter().chain(["/".to_owned()]) {
+        assert_eq!(destination("", &path, &[]), Ok(format!("http://127.0.0.1:11434{path}")));
+        assert_eq!(destination("", &path, &[OPENAI]), Err(Reason::UnknownRoute));
+    }
+    assert_eq!(destination("", "/v1/oauth/token", &[]).unwrap(), "https://api.anthropic.com/v1/oauth/token");
+    assert_eq!(destination("", "/v1/oauth/token", &[OPENAI]), Err(Reason::UnknownRoute));
+}
+
+#[test]
 fn a_chatgpt_login_goes_to_chatgpt() {
     for path in ["/responses", "/models?client_version=1"] {
         let expected = format!("https://chatgpt.com/backend-api/codex{path}");

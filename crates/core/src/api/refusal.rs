@@ -18,11 +18,16 @@ pub enum Reason {
     BodyTimeout,
     /// The body could not be read or decompressed.
     BadBody,
+    /// The request may come from a web page that is not allowed.
+    ForbiddenHost,
+    ForbiddenOrigin,
     UnknownRoute,
     SignedRequest,
     WebsocketUnsupported,
     UpstreamFailed,
     UpstreamTimeout,
+    /// The upstream leads back to this proxy.
+    UpstreamLoop,
 }
 
 impl Reason {
@@ -35,6 +40,7 @@ impl Reason {
             | Self::BodyTooComplex
             | Self::BadBody
             | Self::SignedRequest => 400,
+            Self::ForbiddenHost | Self::ForbiddenOrigin => 403,
             Self::UnknownRoute => 404,
             Self::BodyTimeout => 408,
             Self::BodyTooLarge => 413,
@@ -42,6 +48,7 @@ impl Reason {
             Self::RateLimited => 429,
             Self::UpstreamFailed => 502,
             Self::UpstreamTimeout => 504,
+            Self::UpstreamLoop => 508,
         }
     }
 }
