@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use plimsoll_core::{
-    api::{Platform, json},
+    api::{Platform, json, ollama_load_body},
     exchange::{ModelProfile, is_ollama_cloud},
     limit::Discovered,
     models::listing,
@@ -29,6 +29,8 @@ pub struct Probe {
     pub model: Arc<ModelProfile>,
     /// The request names its own window.
     names_window: bool,
+    /// The body that makes Ollama load the model as this request would.
+    load: Value,
     pub may_ask: bool,
 }
 
@@ -42,6 +44,7 @@ impl Probe {
             head: head.clone(),
             model: request.model.clone(),
             names_window: request.options.window.is_some(),
+            load: ollama_load_body(request.api(), &request.model.name, &request.transcript.fields()),
             may_ask,
         }
     }
@@ -76,10 +79,10 @@ impl Probe {
         }
         on_ollama();
         let window = if self.names_window {
-            listing::trained_window(&self.post_model("/api/show", TIMEOUT).await)
+            listing::trained_window(&self.post("/api/show", &json!({"model": &*model.name}), TIMEOUT).await)
         } else {
             // A model that is loaded may have another request's window, and this request would reload it.
-            self.post_model("/api/generate", LOAD_TIMEOUT).await;
+            self.post("/api/generate", &self.load, LOAD_TIMEOUT).await;
             listing::from_running(&self.get(&running_path).await, &model.name)
         };
         Discovered { window, truncates: true }
@@ -89,8 +92,8 @@ impl Probe {
         self.fetch(path, None, TIMEOUT).await.unwrap_or_default()
     }
 
-    async fn post_model(&self, path: &str, timeout: Duration) -> Value {
-        let body = json!({"model": &*self.model.name}).to_string();
+    async fn post(&self, path: &str, body: &Value, timeout: Duration) -> Value {
+        let body = body.to_string();
         self.fetch(&self.head.upstream.path(path), Some(body.into()), timeout).await.unwrap_or_default()
     }
 

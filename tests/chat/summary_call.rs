@@ -151,3 +151,57 @@ async fn a_summariser_that_overflows_without_numbers_gets_smaller_pieces_next_ti
     agent.send().await.expect("forwarded");
     agent.send().await.expect("compacted");
 }
+
+#[tokio::test]
+async fn it_keeps_the_requests_switches_and_adds_no_system_message() {
+    let rig = Rig::start(LIMIT, BLOCKING).await;
+    let mut messages = Vec::new();
+    for n in 0..20 {
+        messages.push(json!({"role": "user", "content": format!("Question {n}?")}));
+        messages.push(json!({"role": "assistant", "content": prose(n, 450)}));
+    }
+    messages.push(json!({"role": "user", "content": "Go on."}));
+    let switch = json!({"enable_thinking": false});
+    let body = json!({"model": "gpt-5", "messages": messages, "chat_template_kwargs": switch});
+    let agent = rig.agent(Api::Chat);
+    Request::post(format!("{}{}", agent.base, agent.path()), body.to_string())
+        .send()
+        .await
+        .expect("compacted");
+
+    let call = rig.mock.last(Kind::Summary).json();
+    assert_eq!(call["chat_template_kwargs"], switch);
+    assert_eq!(
+        call["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect::<Vec<_>>(),
+        ["user"]
+    );
+    rig.mock.assert_clean();
+}
+
+#[tokio::test]
+async fn an_apology_is_a_failed_attempt() {
+    let rig = Rig::start(LIMIT, BLOCKING).await;
+    rig.mock.set(|settings| settings.summary_text = Some("I'm sorry, but I can't help with that.".into()));
+    let mut agent = rig.agent(Api::Anthropic).begin().await;
+    agent.talk_until(&rig.mock, OVER_THRESHOLD);
+    agent.send().await.expect("forwarded");
+    assert_eq!(rig.mock.seen(Kind::Summary).len(), 1);
+}
+
+#[tokio::test]
+async fn on_ollama_it_and_the_probe_keep_the_runner_options() {
+    let model = "llama3.2:latest";
+    let settings = Settings {
+        discovery: Some(mock::Server::Ollama),
+        models: vec![model.into()],
+        ..Settings::window(LIMIT)
+    };
+    let rig = Rig::with(settings, BLOCKING).await;
+    let mut agent = rig.agent(Api::Ollama).model(model).field("options", json!({"num_gpu": 9})).begin().await;
+    agent.talk_until(&rig.mock, OVER_LIMIT);
+    agent.send().await.expect("compacted");
+    let load = rig.mock.seen(Kind::Other).into_iter().find(|seen| seen.path == "/api/generate").unwrap();
+    for call in [load, rig.mock.last(Kind::Summary)] {
+        assert_eq!(call.json()["options"]["num_gpu"], 9, "{}", call.path);
+    }
+}

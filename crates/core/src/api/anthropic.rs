@@ -187,10 +187,9 @@ impl Dialect for Anthropic {
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
 
-    fn prompt_body(&self, prompt: &Prompt, endpoint: &Endpoint, fields: &Fields) -> Value {
+    fn prompt_body(&self, prompt: &Prompt, endpoint: &Endpoint, _fields: &Fields) -> Value {
         let mut body = json!({
             "max_tokens": prompt.output_cap,
-            "system": prompt.instructions,
             "messages": [self.user_message(vec![self.text_block(prompt.text)])],
         });
         if endpoint.model.is_none() {
@@ -199,9 +198,7 @@ impl Dialect for Anthropic {
         if endpoint.platform != Platform::Bedrock {
             set(&mut body, "stream", true);
         }
-        // `inference_geo` says where the history may be processed.
-        fields.copy_into(&mut body, &["anthropic_version", "metadata", "inference_geo"]);
-        body
+        prompt.with_system(body, "system", prompt.instructions)
     }
 
     fn can_count(&self, endpoint: &Endpoint) -> bool {

@@ -14,8 +14,6 @@ use super::{
 };
 use crate::Tokens;
 
-const OUTPUT_CAPS: [&str; 2] = ["max_completion_tokens", "max_tokens"];
-
 const THINKING: [&str; 2] = ["reasoning_content", "reasoning"];
 /// Where OpenRouter and LiteLLM carry Claude's thinking blocks.
 const SIGNED_THINKING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
@@ -147,20 +145,7 @@ impl Dialect for Chat {
     }
 
     fn prompt_body(&self, prompt: &Prompt, endpoint: &Endpoint, fields: &Fields) -> Value {
-        // OpenAI's reasoning models refuse the older name, and some other servers the newer.
-        let openai = endpoint.platform == Platform::Azure
-            || ["gpt-", "o1", "o3", "o4"].iter().any(|family| prompt.model.starts_with(family));
-        let [newer, older] = OUTPUT_CAPS;
-        let cap_name = if openai || fields.has(newer) { newer } else { older };
-        let mut body = json!({
-            "model": prompt.model,
-            "messages": prompt_messages(prompt),
-            "stream": true,
-            cap_name: prompt.output_cap,
-        });
-        // `provider` is OpenRouter's routing, which can carry a privacy rule.
-        fields.copy_into(&mut body, &["stream_options", "provider", "user", "safety_identifier"]);
-        body
+        json!({"model": prompt.model, "messages": prompt_messages(prompt), "stream": true, cap_name(prompt, endpoint, fields): prompt.output_cap})
     }
 
     fn can_count(&self, _endpoint: &Endpoint) -> bool {
@@ -208,9 +193,9 @@ impl Dialect for Chat {
 
     fn read_answer(&self, event: &Value, answer: &mut Answer) {
         let choice = &event["choices"][0];
-        for block in list(&either(choice, &["delta", "message"])["content"]) {
-            answer.push(if block.is_string() { block } else { &block["text"] });
-        }
+        let message = either(choice, &["delta", "message"]);
+        list(&message["content"]).iter().for_each(|block| answer.push_block(block));
+        answer.refused |= !text(&message["refusal"]).is_empty();
         answer.stop(&choice["finish_reason"], &["stop", "eos", "end_turn"]);
     }
 }
@@ -256,7 +241,23 @@ pub(super) fn call(call: &Value) -> Part<'_> {
 }
 
 pub(super) fn prompt_messages(prompt: &Prompt) -> Value {
-    json!([{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.text}])
+    let messages = [("system", prompt.instructions), ("user", prompt.text)];
+    let said = messages.into_iter().filter(|(_, content)| !content.is_empty());
+    said.map(|(role, content)| json!({"role": role, "content": content})).collect()
+}
+
+/// OpenAI's reasoning models refuse the older name. Some other servers refuse the newer, and Ollama ignores it.
+fn cap_name(prompt: &Prompt, endpoint: &Endpoint, fields: &Fields) -> &'static str {
+    let (newer, older) = ("max_completion_tokens", "max_tokens");
+    let tuned = prompt.model.strip_prefix("ft:");
+    let model = tuned.unwrap_or(prompt.model);
+    // Ollama's names have a tag after a colon.
+    let is_open =
+        prompt.on_ollama || model.starts_with("gpt-oss") || (tuned.is_none() && model.contains(':'));
+    let is_openai = endpoint.platform == Platform::Azure
+        || ["gpt-", "o1", "o3", "o4"].iter().any(|family| model.starts_with(family));
+    let takes_older = is_open || (prompt.same_model && fields.has(older));
+    if !takes_older && (is_openai || fields.has(newer)) { newer } else { older }
 }
 
 pub(super) fn with_output(input: Tokens, maximum: Tokens, output: Tokens) -> String {

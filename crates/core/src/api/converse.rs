@@ -125,11 +125,11 @@ impl Dialect for Converse {
     }
 
     fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, _fields: &Fields) -> Value {
-        json!({
-            "system": [self.text_block(prompt.instructions)],
+        let body = json!({
             "messages": [self.user_message(vec![self.text_block(prompt.text)])],
             "inferenceConfig": {"maxTokens": prompt.output_cap},
-        })
+        });
+        prompt.with_system(body, "system", [self.text_block(prompt.instructions)])
     }
 
     fn can_count(&self, _endpoint: &Endpoint) -> bool {

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Endpoint, Fields, Format, Message, OtherKind, Refusal, Usage, json};
+use super::{Answer, Endpoint, Fields, Format, Message, OtherKind, Refusal, Usage, json};
 use crate::Tokens;
 
 pub trait Dialect: Sync {
@@ -41,7 +41,7 @@ pub trait Dialect: Sync {
     }
 
     fn error_body(&self, refusal: &Refusal) -> Value;
-    /// The body of a streamed call that answers one prompt, beside the request that has `fields`.
+    /// The fields that we set in a streamed call that answers one prompt. [`Prompt::body`] adds the rest.
     fn prompt_body(&self, prompt: &Prompt, endpoint: &Endpoint, fields: &Fields) -> Value;
     fn can_count(&self, endpoint: &Endpoint) -> bool;
     /// The path and body that ask the provider to count the request, if it offers that.
@@ -83,28 +83,26 @@ impl DiscoveryPaths {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Prompt<'a> {
     pub model: &'a str,
+    /// It is the model of the client's request.
+    pub same_model: bool,
+    pub on_ollama: bool,
+    /// The system message. There is none if this is empty.
     pub instructions: &'a str,
     pub text: &'a str,
     pub output_cap: Tokens,
+    /// How much of the cap a thinking budget must leave.
+    pub answer: Tokens,
 }
 
-#[derive(Debug, Default)]
-pub struct Answer {
-    pub text: String,
-    /// None until the provider says why it stopped.
-    pub whole: Option<bool>,
-}
-
-impl Answer {
-    pub(super) fn push(&mut self, text: &Value) {
-        self.text.push_str(json::text(text));
-    }
-
-    pub(super) fn stop(&mut self, reason: &Value, normal: &[&str]) {
-        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) {
-            self.whole = Some(normal.contains(&reason));
+impl Prompt<'_> {
+    /// `body`, with `system` under `key` if there are instructions.
+    pub(super) fn with_system(&self, mut body: Value, key: &str, system: impl Into<Value>) -> Value {
+        if !self.instructions.is_empty() {
+            json::set(&mut body, key, system);
         }
+        body
     }
 }

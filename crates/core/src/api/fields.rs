@@ -26,15 +26,6 @@ impl<'a> Fields<'a> {
         super::json::parse(self.raw(name)?).ok()
     }
 
-    /// Copies those of `names` that are present into the object `body`.
-    pub(super) fn copy_into(&self, body: &mut Value, names: &[&str]) {
-        for name in names {
-            if let Some(value) = self.value(name) {
-                super::json::set(body, name, value);
-            }
-        }
-    }
-
     /// A JSON object of the fields that `keep` accepts, and of `model` if one is given.
     pub(super) fn subset(&self, keep: impl Fn(&str) -> bool, model: Option<&str>) -> Vec<u8> {
         let quoted = |text: &str| Value::from(text).to_string().into_bytes();

@@ -160,15 +160,16 @@ impl Dialect for Gemini {
         json!({"error": {"code": refusal.status, "message": message, "status": status}})
     }
 
-    fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, fields: &Fields) -> Value {
-        let mut body = json!({
-            "systemInstruction": {"parts": [self.text_block(prompt.instructions)]},
+    fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, _fields: &Fields) -> Value {
+        let body = json!({
             "contents": [self.user_message(vec![self.text_block(prompt.text)])],
             "generationConfig": {"maxOutputTokens": prompt.output_cap},
         });
-        // The history passed these filters, and might not pass the default ones.
-        fields.copy_into(&mut body, &["safetySettings", "safety_settings", "labels"]);
-        body
+        prompt.with_system(
+            body,
+            "systemInstruction",
+            json!({"parts": [self.text_block(prompt.instructions)]}),
+        )
     }
 
     fn can_count(&self, _endpoint: &Endpoint) -> bool {
@@ -213,6 +214,7 @@ impl Dialect for Gemini {
         for block in list(&candidate["content"]["parts"]).iter().filter(|block| block["thought"] != true) {
             answer.push(&block["text"]);
         }
+        answer.refused |= event["promptFeedback"]["blockReason"].is_string();
         answer.stop(&candidate["finishReason"], &["STOP"]);
     }
 }

@@ -1,5 +1,6 @@
 //! The wire formats. Everything that differs between APIs is behind [`Dialect`].
 
+mod answer;
 mod anthropic;
 mod chat;
 mod converse;
@@ -12,6 +13,7 @@ mod fields;
 mod format;
 mod gemini;
 mod guess;
+mod inherited;
 #[cfg(test)]
 mod item_tests;
 pub mod json;
@@ -22,12 +24,16 @@ mod output_cap;
 mod refusal;
 mod registry;
 mod responses;
+mod summary_call;
+#[cfg(test)]
+mod summary_call_tests;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod usage;
 
-pub use dialect::{Answer, Dialect, DiscoveryPaths, Options, Prompt};
+pub use answer::Answer;
+pub use dialect::{Dialect, DiscoveryPaths, Options, Prompt};
 pub use endpoint::{Endpoint, Platform, Purpose};
 pub use error_response::{ACTION_HEADER, REASON_HEADER};
 pub use fields::Fields;
@@ -36,4 +42,5 @@ pub use kind::Api;
 pub use message::{Media, MediaKind, Message, OtherKind, Part, Role, Source, Thinking, ToolCall, ToolResult};
 pub use refusal::{Excess, Reason, Refusal};
 pub use responses::{full_window_stream, is_opening_event};
+pub use summary_call::ollama_load_body;
 pub use usage::{Usage, counted_tokens};

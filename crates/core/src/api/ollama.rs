@@ -122,7 +122,7 @@ impl Dialect for Ollama {
 
     fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, fields: &Fields) -> Value {
         let mut options = json!({"num_predict": prompt.output_cap});
-        // Another window would reload the model.
+        // The pieces are sized for this window, whichever model reads them.
         if let Some(window) = self.options(fields).window {
             set(&mut options, "num_ctx", window.0);
         }
@@ -130,11 +130,13 @@ impl Dialect for Ollama {
             "model": prompt.model,
             "messages": chat::prompt_messages(prompt),
             "stream": true,
-            "think": false,
             "truncate": false,
             "options": options,
         });
-        fields.copy_into(&mut body, &["keep_alive"]);
+        // Ollama lets a model think unless it is told otherwise.
+        if !(prompt.same_model && fields.has("think")) {
+            set(&mut body, "think", false);
+        }
         body
     }
 

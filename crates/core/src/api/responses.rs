@@ -194,17 +194,15 @@ impl Dialect for Responses {
         })
     }
 
-    fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, fields: &Fields) -> Value {
-        let mut body = json!({
+    fn prompt_body(&self, prompt: &Prompt, _endpoint: &Endpoint, _fields: &Fields) -> Value {
+        let body = json!({
             "model": prompt.model,
-            "instructions": prompt.instructions,
             "input": [self.user_message(vec![self.text_block(prompt.text)])],
             "max_output_tokens": prompt.output_cap,
             "stream": true,
             "store": false,
         });
-        fields.copy_into(&mut body, &["provider", "user", "safety_identifier"]);
-        body
+        prompt.with_system(body, "instructions", prompt.instructions)
     }
 
     fn can_count(&self, _endpoint: &Endpoint) -> bool {
@@ -243,17 +241,17 @@ impl Dialect for Responses {
         if event["type"] == "response.output_text.delta" {
             answer.push(&event["delta"]);
         }
+        answer.refused |= event["type"] == "response.refusal.delta";
         let response = event.get("response").unwrap_or(event);
         if event["type"] == "response.completed"
             || event["type"] == "response.incomplete"
             || event["object"] == "response"
         {
             answer.whole = Some(event["type"] != "response.incomplete" && response["status"] != "incomplete");
+            answer.stop(&response["incomplete_details"]["reason"], &[]);
             if answer.text.is_empty() {
                 let messages = list(&response["output"]).iter().filter(|item| item["type"] == "message");
-                messages
-                    .flat_map(|item| list(&item["content"]))
-                    .for_each(|block| answer.push(&block["text"]));
+                messages.flat_map(|item| list(&item["content"])).for_each(|block| answer.push_block(block));
             }
         }
     }

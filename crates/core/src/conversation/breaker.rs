@@ -46,6 +46,8 @@ pub enum Cause {
     Blank,
     #[error("the summary was cut off")]
     CutOff,
+    #[error("the summariser declined to write notes")]
+    Declined,
     #[error("the summariser's window left no room for the history")]
     NoRoom,
     #[error("the request was still over the limit with its summary")]

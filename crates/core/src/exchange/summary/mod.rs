@@ -2,7 +2,10 @@
 //! it may outlive the request that started it.
 
 mod attempt;
+mod declined;
+mod inline_reasoning;
 mod notes;
+mod output_cap;
 mod summariser;
 
 pub use attempt::{AttemptAction, AttemptEvent, AttemptOutcome, SummaryAttempt};

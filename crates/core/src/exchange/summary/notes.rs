@@ -1,5 +1,10 @@
 //! Reading the answer to one summary call.
 
+use super::{
+    declined::{declines, opens_with_heading},
+    inline_reasoning::{answer_start, is_musing},
+    output_cap::MAX_OUTPUT,
+};
 use crate::{
     Tokens,
     api::{
@@ -13,7 +18,6 @@ use crate::{
 
 /// No notes that keep to the output cap have this many bytes. It bounds a stream that never ends.
 const MAX_NOTES_BYTES: usize = 4 << 20;
-const THINK: &str = "<think>";
 const RAN_ON: &str = "\n[... the notes ran on, and Plimsoll ended them here]";
 
 pub struct NotesReader {
@@ -27,8 +31,13 @@ pub(super) struct NotesAnswer {
     pub text: Answer,
     pub usage: Usage,
     pub failure: Option<Failure>,
-    /// An event that adds to the notes carries at least one token, so counting these needs no tokenizer.
-    events_left: u64,
+    /// Where each event's piece of the text ends. A piece has at least one token, so counting these needs no
+    /// tokenizer.
+    piece_ends: Vec<usize>,
+    /// The most pieces that notes may have.
+    longest: usize,
+    /// Nothing that may yet come would change the notes.
+    has_enough: bool,
     ended: bool,
 }
 
@@ -40,7 +49,9 @@ impl NotesReader {
             text: Answer::default(),
             usage: Usage::default(),
             failure: None,
-            events_left: longest_notes.0,
+            piece_ends: Vec::new(),
+            longest: (longest_notes.0 as usize).max(1),
+            has_enough: false,
             ended: false,
         };
         Self {
@@ -52,7 +63,7 @@ impl NotesReader {
     /// False once the answer has ended or run on too long, when the call should be dropped.
     pub fn wants_more(&self) -> bool {
         let answer = &self.answer;
-        !answer.ended && answer.events_left > 0 && answer.text.text.len() <= MAX_NOTES_BYTES
+        !answer.ended && !answer.has_enough && answer.text.text.len() <= MAX_NOTES_BYTES
     }
 
     /// Reads a decompressed chunk.
@@ -73,12 +84,30 @@ impl NotesAnswer {
         let dialect = self.api.dialect();
         self.failure = self.failure.or_else(|| failure::recognise(self.status, event));
         dialect.read_usage(event, &mut self.usage);
-        if self.events_left > 0 {
-            let before = self.text.text.len();
-            dialect.read_answer(&json::parse(event).unwrap_or_default(), &mut self.text);
-            let text = &self.text.text;
-            self.events_left -= u64::from(text.len() > before && !text.trim_start().starts_with(THINK));
+        if self.has_enough {
+            return;
         }
+        let before = self.text.text.len();
+        dialect.read_answer(&json::parse(event).unwrap_or_default(), &mut self.text);
+        if self.text.text.len() > before {
+            self.piece_ends.push(self.text.text.len());
+            // Looking after every piece would take quadratic time.
+            self.has_enough = self.piece_ends.len().is_multiple_of(self.longest) && self.has_run_on();
+        }
+    }
+
+    /// Text with no tag and no heading may still turn out to be reasoning, so it is read up to the output cap.
+    fn has_run_on(&self) -> bool {
+        let text = &self.text.text;
+        let start = answer_start(text).filter(|start| *start > 0 || opens_with_heading(text));
+        start.is_some_and(|start| self.run_on_at(start).is_some())
+            || self.piece_ends.len() as u64 >= MAX_OUTPUT.0
+    }
+
+    /// Where notes that begin at `start` reach their greatest length, if they do.
+    fn run_on_at(&self, start: usize) -> Option<usize> {
+        let first = self.piece_ends.partition_point(|end| *end <= start);
+        self.piece_ends.get(first.saturating_add(self.longest - 1)).copied()
     }
 
     fn is_success(&self) -> bool {
@@ -90,21 +119,99 @@ impl NotesAnswer {
     }
 
     pub fn notes(&self) -> Result<String, Cause> {
-        let ran_on = self.events_left == 0;
-        match (without_thinking(&self.text.text), self.text.whole) {
+        let Answer { text, whole, refused } = &self.text;
+        let start = answer_start(text).unwrap_or(text.len());
+        let run_on_at = self.run_on_at(start);
+        let notes = text.get(start..run_on_at.unwrap_or(text.len())).unwrap_or_default().trim();
+        let is_whole = *whole == Some(true) && self.ended;
+        match run_on_at {
             _ if matches!(self.failure, Some(Failure::Overflow(_))) => Err(Cause::NoRoom),
             _ if !self.is_success() => Err(Cause::Status(self.status)),
-            ("", whole) if whole == Some(true) || ran_on => Err(Cause::Blank),
-            (notes, _) if ran_on => Ok(format!("{notes}{RAN_ON}")),
-            (notes, Some(true)) if self.ended => Ok(notes.to_owned()),
-            _ => Err(Cause::CutOff),
+            _ if *refused || declines(notes) => Err(Cause::Declined),
+            _ if notes.is_empty() && (is_whole || run_on_at.is_some()) => Err(Cause::Blank),
+            // The cap came before the tag that would have closed the reasoning.
+            Some(_) if start == 0 && !is_whole && is_musing(notes) => Err(Cause::CutOff),
+            Some(_) => Ok(format!("{notes}{RAN_ON}")),
+            None if is_whole => Ok(notes.to_owned()),
+            None => Err(Cause::CutOff),
         }
     }
 }
 
-/// Open-weight servers may leave a model's reasoning in its answer.
-fn without_thinking(answer: &str) -> &str {
-    let answer = answer.trim();
-    let reasoned = answer.strip_prefix(THINK).and_then(|rest| rest.split_once("</think>"));
-    reasoned.map_or(answer, |(_, rest)| rest.trim())
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The notes, and how many events were left unread. Notes may have ten pieces.
+    fn read(api: Api, events: &[Value]) -> (Result<String, Cause>, usize) {
+        let (mut reader, mut events) = (NotesReader::new(api, Tokens(10), 200, None), events.iter());
+        while reader.wants_more() {
+            let event = events.next().map(|event| format!("data: {event}\n\n"));
+            reader.push(event.as_deref().unwrap_or_default().as_bytes(), event.is_none());
+        }
+        (reader.answer.notes(), events.len())
+    }
+
+    fn word_by_word(text: &str, reason: &str) -> (Result<String, Cause>, usize) {
+        let words = text.split_inclusive(' ').map(|word| json!({"choices": [{"delta": {"content": word}}]}));
+        read(Api::Chat, &words.chain([json!({"choices": [{"finish_reason": reason}]})]).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn long_reasoning_does_not_use_up_the_notes_length() {
+        for opening in ["<think>", ""] {
+            let answer = format!("{opening}{}</think>\nThe notes.", "Why? ".repeat(95));
+            assert_eq!(word_by_word(&answer, "stop").0.as_deref(), Ok("The notes."));
+        }
+    }
+
+    #[test]
+    fn reasoning_that_never_closes_is_not_notes() {
+        for opening in ["<think>", "Okay, "] {
+            assert_eq!(
+                word_by_word(&format!("{opening}{}", "why ".repeat(95)), "length").0,
+                Err(Cause::CutOff)
+            );
+        }
+        assert_eq!(word_by_word("<think>Why?", "stop").0, Err(Cause::Blank));
+    }
+
+    #[test]
+    fn notes_that_run_on_are_ended_and_the_rest_is_not_read() {
+        for (opening, words) in [("Goal: ", 100), ("Why? </think>Goal: ", 100), ("Ziel: ", 20_000)] {
+            let (notes, unread) = word_by_word(&format!("{opening}{}", "on ".repeat(words)), "length");
+            assert!(notes.unwrap().ends_with(&format!("l:{}{RAN_ON}", " on".repeat(9))), "{opening}");
+            assert!(unread > 80, "{opening}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_fails_however_it_is_signalled() {
+        let chat = |message: Value| json!({"choices": [{"message": message, "finish_reason": "stop"}]});
+        let output = json!([{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]);
+        for (api, event) in [
+            (Api::Chat, chat(json!({"content": "<think>Why?</think>I'm sorry, I can't."}))),
+            (Api::Chat, chat(json!({"refusal": "No."}))),
+            (Api::Chat, json!({"choices": [{"finish_reason": "content_filter"}]})),
+            (Api::Responses, json!({"type": "response.refusal.delta", "delta": "No."})),
+            (Api::Responses, json!({"object": "response", "output": output})),
+            (
+                Api::Responses,
+                json!({"object": "response", "incomplete_details": {"reason": "content_filter"}}),
+            ),
+            (Api::Anthropic, json!({"delta": {"stop_reason": "refusal"}})),
+            (Api::Gemini, json!({"candidates": [{"finishReason": "SAFETY"}]})),
+            (Api::Gemini, json!({"promptFeedback": {"blockReason": "OTHER"}})),
+            (Api::Converse, json!({"stopReason": "guardrail_intervened"})),
+        ] {
+            assert_eq!(read(api, std::slice::from_ref(&event)).0, Err(Cause::Declined), "{event}");
+        }
+        let blocks = json!([{"type": "reasoning", "text": "Why?"}, {"type": "text", "text": "Notes."}]);
+        assert_eq!(
+            read(Api::Chat, &[chat(json!({"content": blocks, "refusal": ""}))]).0.as_deref(),
+            Ok("Notes.")
+        );
+    }
 }

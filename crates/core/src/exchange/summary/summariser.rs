@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::NotesReader;
+use super::{NotesReader, output_cap::OutputFacts};
 use crate::{
     Time, Tokens,
-    api::{Api, Prompt, failure::Failure},
+    api::{Api, Prompt, Role, failure::Failure},
     compact::{Checkpoint, SummaryPrompts},
     conversation::{Cause, Record, Route, Write},
     exchange::{ChatRequest, Effects, Report, context::Context},
@@ -14,10 +14,6 @@ use crate::{
     transcript::Position,
 };
 
-/// Reasoning counts against the output cap, so the cap is far above the length that the notes are to have.
-const MAX_OUTPUT: Tokens = Tokens(16_000);
-/// Every model allows this much output.
-const SAFE_OUTPUT: Tokens = Tokens(4_096);
 /// Pieces are not halved below this size, which would leave no room beside the notes.
 const SMALLEST_HALVED: Tokens = Tokens(6_000);
 
@@ -67,10 +63,14 @@ impl Summariser {
             }
             None => (&request.model, request.keys.route, own_limit, request.options.output_cap),
         };
-        let listed_cap = model.limits.listed.and_then(|known| known.max_output);
-        let allowed = listed_cap.unwrap_or(accepted_cap.unwrap_or_default().max(SAFE_OUTPUT));
         let window = limit.window;
-        let output_cap = allowed.min(MAX_OUTPUT).min(window.tokens / 4);
+        let output_cap = OutputFacts {
+            listed: model.limits.listed.and_then(|known| known.max_output),
+            accepted: accepted_cap,
+            reasons: request.summariser.is_none() && request.transcript.fields().asks_to_reason(),
+            last_failure: context.state.limits.breaker.last_failure,
+        }
+        .cap(window.tokens);
         let max_input =
             if window.output == Output::Separate { window.tokens } else { window.tokens - output_cap };
         // An overflow may have stated no limit, so each failure in a row halves the pieces.
@@ -86,12 +86,15 @@ impl Summariser {
         self.piece = self.prompts.next_prompt().ok_or(Cause::NoRoom)?;
         let prompt = Prompt {
             model: &self.model,
+            same_model: request.summariser.is_none(),
+            on_ollama: request.model.truncates,
             instructions: &self.prompts.instructions,
             text: &self.piece,
             output_cap: self.output_cap,
+            answer: self.prompts.longest_notes / 2,
         };
-        let body =
-            request.api().dialect().prompt_body(&prompt, &request.endpoint, &request.transcript.fields());
+        let has_system_item = request.transcript.items().iter().any(|item| item.role() == Role::System);
+        let body = prompt.body(&request.endpoint, &request.transcript.fields(), has_system_item);
         Ok(SummaryCall {
             model: self.model.clone(),
             body: body.to_string().into(),
