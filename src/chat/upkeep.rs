@@ -6,7 +6,7 @@ use plimsoll_core::conversation::BreakerState;
 use strum::IntoEnumIterator;
 
 use super::Services;
-use crate::clock::now;
+use crate::{clock::now, store::Damage};
 
 /// How often a shared store is checked, or tried again.
 const REJOIN_PERIOD: Duration = Duration::from_secs(1);
@@ -55,6 +55,12 @@ pub fn render_metrics(services: &Services, tasks: usize) -> prometheus::Result<S
     if let Some((up, outages)) = store.shared_health() {
         metrics.store_up.with_label_values::<&str>(&[]).set(up.into());
         metrics.store_outages.inc_by(outages.saturating_sub(metrics.store_outages.get()));
+    }
+    if let Some(counts) = store.damage() {
+        for damage in Damage::iter() {
+            let counter = metrics.store_damage.with_label_values(&[<&str>::from(damage)]);
+            counter.inc_by(counts.get(damage).saturating_sub(counter.get()));
+        }
     }
     let breakers = store.memory.breakers(ACTIVE, now());
     for state in BreakerState::iter() {

@@ -1,27 +1,50 @@
--- Finds, for each kind of record, the last of KEYS that holds one.
--- ARGV: the idle time in ms; then for each kind its name, the last and the first index in KEYS
--- to look at, and the revision that the caller already has at that first index.
--- Returns for each find the kind's number, the index, the revision, and the record if it is news.
-local queries, found = {}, {}
-for at = 2, #ARGV, 4 do
-  queries[#queries + 1] = {
-    number = #queries, kind = ARGV[at], stamp = ARGV[at] .. ":revision",
-    last = tonumber(ARGV[at + 1]), first = tonumber(ARGV[at + 2]), known = tonumber(ARGV[at + 3]),
-  }
+-- Finds each kind's record at the last place that holds one, in either version of the format.
+-- KEYS: each place's key, each place's version 1 key, and each band's index.
+-- ARGV: the idle time in ms, and the `Plan` of recall.rs. Returns its `Reply`.
+local plan = cjson.decode(ARGV[2])
+local places = #plan.positions
+
+-- Returns the finds, and the last position that has a key. Later searches look only for something better.
+local function search(offset, is_ours)
+  local finds, latest = {}, 0
+  for place = places, 1, -1 do
+    local key = KEYS[offset + place]
+    if holds(key, "hash", is_ours) then
+      latest = math.max(latest, plan.positions[place])
+      for number, query in ipairs(plan.queries) do
+        local revision = query.first <= place and place <= query.last and revision_of(key, query.kind, is_ours)
+        if revision then
+          local is_news = place > query.first or revision > query.known
+          local record = is_news and (redis.call("HGET", key, query.kind) or "")
+          finds[#finds + 1] = { number - 1, place - 1, revision, record }
+          if is_news then query.first, query.known = place, revision end
+          if is_ours then redis.call("PEXPIRE", key, ARGV[1]) end
+        end
+      end
+    end
+  end
+  return finds, latest
 end
-for index = #KEYS, 1, -1 do
-  if redis.call("EXISTS", KEYS[index]) == 1 then
-    for _, query in ipairs(queries) do
-      local wanted = query.first <= index and index <= query.last
-      local revision = wanted and redis.call("HGET", KEYS[index], query.stamp)
-      if revision then
-        local news = index > query.first or tonumber(revision) > query.known
-        local record = news and redis.call("HGET", KEYS[index], query.kind) or ""
-        found[#found + 1] = { query.number, index, revision, record }
-        query.last = 0
-        redis.call("PEXPIRE", KEYS[index], ARGV[1])
+
+local finds, latest = search(0, true)
+
+-- What the indexes list for each kind, from the best record so far to the end of the history.
+local listed = {}
+for band, start in ipairs(plan.bands) do
+  local index = KEYS[2 * places + band]
+  if holds(index, "zset", true) then
+    redis.call("PEXPIRE", index, ARGV[1])
+    for number, query in ipairs(plan.queries) do
+      local best = query.known >= 0 and plan.positions[query.first] or 1
+      if query.chained and best < (plan.bands[band + 1] or math.huge) then
+        local from, to = "[" .. entry(query.kind, math.max(best, start)), "[" .. entry(query.kind, plan.length)
+        for _, found in ipairs(redis.call("ZREVRANGEBYLEX", index, to, from, "LIMIT", 0, plan.most)) do
+          listed[#listed + 1] = { number - 1, tonumber(found:match(":(%d%d%d%d%d%d%d%d%d)$")) or 0 }
+        end
       end
     end
   end
 end
-return found
+
+local old_finds, old_latest = search(places, false)
+return { finds, latest, listed, old_finds, old_latest, bad_keys, bad_records }

@@ -10,7 +10,12 @@ use plimsoll_core::{
 };
 use tokio::task::JoinHandle;
 
-use super::shared::{Lease, Shared};
+use super::{
+    damage::DamageCounts,
+    lease::{self, Lease},
+    recall, records,
+    shared::Shared,
+};
 use crate::config;
 
 pub struct Store {
@@ -48,9 +53,9 @@ impl Store {
 
     pub async fn recall(&self, chain: &[Prefix], keys: Keys, now: Time) -> Found {
         let found = self.memory.recall(chain, keys, now);
-        let Some(shared) = &self.shared else { return found };
+        let Some(shared) = self.shared.as_ref().filter(|shared| shared.is_up()) else { return found };
         // Boxed, so that a request's future does not carry its size when there is no store.
-        let newer = Box::pin(shared.exchange(chain, keys, &found)).await;
+        let newer = Box::pin(recall::exchange(shared, chain, keys, &found)).await;
         if newer.is_empty() {
             return found;
         }
@@ -61,12 +66,13 @@ impl Store {
     }
 
     /// Writes to memory at once. The result resolves when the shared store has the records that other
-    /// replicas must not miss, and it may be dropped.
+    /// replicas must not miss, and it may be dropped. `chain` is the request's. It may be left empty for keys
+    /// that were written before.
     pub fn write(
         &self,
         writes: impl IntoIterator<Item = Write>,
         tenant: Tenant,
-        _chain: &[Prefix],
+        chain: &[Prefix],
         now: Time,
     ) -> Saved {
         let mut outgoing = Vec::new();
@@ -80,7 +86,7 @@ impl Store {
             });
         }
         let push = match &self.shared {
-            Some(shared) if !outgoing.is_empty() => Some(shared.push(outgoing)),
+            Some(shared) if !outgoing.is_empty() => Some(records::push(shared, outgoing, chain)),
             _ => None,
         };
         Saved(if is_urgent { push } else { None })
@@ -99,14 +105,18 @@ impl Store {
     /// The right to make this conversation's one attempt. None while another replica has it.
     pub async fn lease(&self, chain: &[Prefix], key: Prefix) -> Option<Lease> {
         match &self.shared {
-            Some(shared) => shared.lease(chain, key).await,
+            Some(shared) => lease::acquire(shared, chain, key).await,
             None => Some(Lease::default()),
         }
     }
 
     /// Whether the shared store answers, and how often it has stopped. None without one.
     pub fn shared_health(&self) -> Option<(bool, u64)> {
-        self.shared.as_ref().map(|shared| shared.health())
+        self.shared.as_ref().map(|shared| (shared.is_up(), shared.outages()))
+    }
+
+    pub fn damage(&self) -> Option<&DamageCounts> {
+        self.shared.as_ref().map(|shared| &shared.damage)
     }
 }
 

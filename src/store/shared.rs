@@ -1,5 +1,5 @@
-//! The Valkey or Redis store through which replicas share records and attempts. After any error
-//! or time-out it is left alone until `join` succeeds again, so no request waits for it twice.
+//! The link to the Valkey or Redis store that replicas share, and the secret that they agree on. After
+//! any error or time-out the store is left alone until `join` succeeds again, so no request waits for it twice.
 
 use std::{
     sync::{
@@ -11,59 +11,30 @@ use std::{
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
+use plimsoll_core::transcript::Secret;
 use redis::{
-    AsyncConnectionConfig, FromRedisValue, RedisError, Script, ScriptInvocation, aio::MultiplexedConnection,
-};
-use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
-
-use plimsoll_core::{
-    Time,
-    conversation::{CHAINED, Found, Keys, RecordKey, Stored, stored_format},
-    transcript::{Prefix, Secret},
+    AsyncConnectionConfig, FromRedisValue, RedisError, RedisResult, Script, ScriptInvocation,
+    aio::MultiplexedConnection,
 };
 
-/// The store is asked about this many prefixes, which is several windows of ordinary rounds.
-const MAX_DEPTH: usize = 8192;
-/// How long the attempt of a replica that died holds up its conversation.
-const LEASE: Duration = Duration::from_secs(5);
+use super::damage::{Damage, DamageCounts};
+
 /// No request waits for a connection, so it gets time for TLS and a distant server.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Many times the period at which replicas ask for the secret, however short `state.idle` is.
 const MIN_SECRET_LIFE: Duration = Duration::from_mins(1);
 
-static RECALL: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("recall.lua")));
-/// ARGV: the idle time, then a kind, a revision and a record for each key.
-static WRITE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "for index, key in ipairs(KEYS) do
-           local kind, revision, record = unpack(ARGV, 3 * index - 1, 3 * index + 1)
-           if tonumber(revision) > tonumber(redis.call('HGET', key, kind .. ':revision') or 0) then
-             redis.call('HSET', key, kind, record, kind .. ':revision', revision)
-             redis.call('PEXPIRE', key, ARGV[1])
-           end
-         end",
-    )
-});
-/// The first secret offered stands, until no replica has asked for it for the given time.
+/// The first secret offered stands, until no replica has asked for it for the given time. ARGV: the offer,
+/// that time, and perhaps a value to replace. Returns the secret, and 1 if it replaced something.
 static AGREE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "redis.call('SET', KEYS[1], ARGV[1], 'NX'); redis.call('PEXPIRE', KEYS[1], ARGV[2])
-         return redis.call('GET', KEYS[1])",
-    )
-});
-/// Takes the first key, unless any of them is taken.
-static ACQUIRE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "for _, key in ipairs(KEYS) do if redis.call('EXISTS', key) == 1 then return 0 end end
-         redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]); return 1",
-    )
-});
-/// Takes the lease again if the store has lost it. A time of 0 gives it up.
-static RENEW: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
         "redis.call('SET', KEYS[1], ARGV[1], 'NX')
-         if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end",
+         local held, replaced = redis.pcall('GET', KEYS[1]), 0
+         if type(held) ~= 'string' or held == ARGV[3] then
+           redis.call('SET', KEYS[1], ARGV[1]); held, replaced = ARGV[1], 1
+         end
+         redis.call('PEXPIRE', KEYS[1], ARGV[2])
+         return {held, replaced}",
     )
 });
 
@@ -71,15 +42,10 @@ pub struct Shared {
     client: redis::Client,
     link: ArcSwapOption<MultiplexedConnection>,
     timeout: Duration,
-    idle_ms: u64,
+    pub idle_ms: u64,
     reported_down: AtomicBool,
     outages: AtomicU64,
-}
-
-/// Held for the length of an attempt.
-#[derive(Default)]
-pub struct Lease {
-    _renewal: Option<DropGuard>,
+    pub damage: DamageCounts,
 }
 
 impl Shared {
@@ -96,11 +62,16 @@ impl Shared {
             idle_ms,
             reported_down: false.into(),
             outages: 0.into(),
+            damage: DamageCounts::default(),
         })
     }
 
-    pub fn health(&self) -> (bool, u64) {
-        (self.link.load().is_some(), self.outages.load(Relaxed))
+    pub fn is_up(&self) -> bool {
+        self.link.load().is_some()
+    }
+
+    pub fn outages(&self) -> u64 {
+        self.outages.load(Relaxed)
     }
 
     /// Offers our secret to the store, and returns the one that it holds.
@@ -115,10 +86,7 @@ impl Shared {
                     self.client.get_multiplexed_async_connection_with_config(&config).await?
                 }
             };
-            let offer = serde_json::to_string(&ours.0).unwrap_or_default();
-            let kept_ms = self.idle_ms.max(MIN_SECRET_LIFE.as_millis() as u64);
-            let held: String =
-                AGREE.key("plimsoll:secret").arg(offer).arg(kept_ms).invoke_async(&mut link).await?;
+            let held = self.agree(&mut link, ours).await?;
             Ok((link, held))
         };
         let (link, held) = agreed.await.inspect_err(|error| self.lose(error)).ok()?;
@@ -126,107 +94,26 @@ impl Shared {
         if self.reported_down.swap(false, Relaxed) {
             tracing::info!("the state store is back");
         }
-        serde_json::from_str(&held).ok().map(Secret)
+        held
     }
 
-    /// Returns the records that the store has and `ours` lacks, and sends it those that it lacks.
-    pub async fn exchange(
-        self: &Arc<Self>,
-        chain: &[Prefix],
-        keys: Keys,
-        ours: &Found,
-    ) -> Vec<(RecordKey, Stored)> {
-        if self.link.load().is_none() {
-            return Vec::new();
-        }
-        let skipped = chain.len().saturating_sub(MAX_DEPTH);
-        let mut places: Vec<_> = chain.iter().skip(skipped).map(|prefix| RecordKey::from(*prefix)).collect();
-        // Each query has a kind, the last and first place to look (from 1), and what we hold at the first.
-        let mut queries = Vec::new();
-        for kind in CHAINED {
-            let held = ours.get(kind).filter(|(position, _)| position.0 > skipped);
-            queries.push((
-                kind,
-                places.len(),
-                held.map_or(1, |(position, _)| position.0 - skipped),
-                held.map(|held| held.1),
-            ));
-        }
-        for (key, kind) in Found::unchained(keys) {
-            places.push(key);
-            queries.push((kind, places.len(), places.len(), ours.get(kind).map(|held| held.1)));
-        }
-        let mut call = RECALL.arg(self.idle_ms);
-        call.key(places.iter().map(record_key).collect::<Vec<_>>());
-        for (kind, last, first, held) in &queries {
-            call.arg(<&str>::from(kind)).arg(last).arg(first).arg(held.map_or(0, |held| held.revision.0));
-        }
-        let Some(finds) = self.run::<Vec<(usize, usize, u64, Vec<u8>)>>(&call).await else {
-            return Vec::new();
-        };
-
-        let place = |index: usize| places.get(index.checked_sub(1)?).copied();
-        let lacking = queries.iter().enumerate().filter_map(|(number, (_, _, first, held))| {
-            let held = (*held)?;
-            let is_as_new = |(query, index, revision, _): &(usize, usize, u64, _)| {
-                *query == number && (index, *revision) >= (first, held.revision.0)
-            };
-            Some((place(*first)?, held.clone())).filter(|_| !finds.iter().any(is_as_new))
-        });
-        let lacking: Vec<_> = lacking.collect();
-        if !lacking.is_empty() {
-            self.push(lacking);
-        }
-        let news = |(_, index, revision, bytes): &(_, usize, u64, Vec<u8>)| {
-            Some((
-                place(*index)?,
-                Stored { record: stored_format::decode(bytes)?, revision: Time(*revision) },
-            ))
-        };
-        finds.iter().filter_map(news).collect()
-    }
-
-    pub fn push(self: &Arc<Self>, records: Vec<(RecordKey, Stored)>) -> JoinHandle<()> {
-        let shared = self.clone();
-        tokio::spawn(async move {
-            let mut call = WRITE.arg(shared.idle_ms);
-            for (key, stored) in &records {
-                if let Some(bytes) = stored_format::encode(&stored.record) {
-                    call.key(record_key(key))
-                        .arg(<&str>::from(stored.kind()))
-                        .arg(stored.revision.0)
-                        .arg(bytes);
-                }
+    async fn agree(&self, link: &mut MultiplexedConnection, ours: Secret) -> RedisResult<Option<Secret>> {
+        let mut call = AGREE.key("plimsoll:secret");
+        call.arg(serde_json::to_string(&ours.0).unwrap_or_default());
+        call.arg(self.idle_ms.max(MIN_SECRET_LIFE.as_millis() as u64));
+        for _ in 0..2 {
+            let (held, replaced): (Vec<u8>, u64) = call.invoke_async(link).await?;
+            self.damage.report(Damage::Secret, replaced);
+            if let Ok(secret) = serde_json::from_slice(&held) {
+                return Ok(Some(Secret(secret)));
             }
-            shared.run::<()>(&call).await;
-        })
-    }
-
-    /// Without the store, each replica makes its own attempts.
-    pub async fn lease(self: &Arc<Self>, chain: &[Prefix], key: Prefix) -> Option<Lease> {
-        let lease_key = |key: &Prefix| format!("plimsoll:attempt:{}", key.0);
-        let own = lease_key(&key);
-        let token = getrandom::u64().unwrap_or_default();
-        let mut call = ACQUIRE.key(&own);
-        call.key(chain.iter().rev().take(MAX_DEPTH).map(lease_key).collect::<Vec<_>>());
-        if self.run::<bool>(call.arg(token).arg(LEASE.as_millis() as u64)).await == Some(false) {
-            return None;
+            // Only this value is replaced, since another replica may have been first.
+            call.arg(held);
         }
-        let shared = self.clone();
-        let released = CancellationToken::new();
-        let lease = Lease { _renewal: Some(released.clone().drop_guard()) };
-        tokio::spawn(async move {
-            let mut held = true;
-            while held {
-                held = tokio::time::timeout(LEASE / 3, released.cancelled()).await.is_err();
-                let time = if held { LEASE.as_millis() as u64 } else { 0 };
-                shared.run::<()>(RENEW.key(&own).arg(token).arg(time)).await;
-            }
-        });
-        Some(lease)
+        Ok(None)
     }
 
-    async fn run<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Option<T> {
+    pub async fn run<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Option<T> {
         let mut link = MultiplexedConnection::clone(&*self.link.load_full()?);
         call.invoke_async(&mut link).await.inspect_err(|error| self.lose(error)).ok()
     }
@@ -243,8 +130,4 @@ impl Shared {
             );
         }
     }
-}
-
-fn record_key(key: &RecordKey) -> String {
-    format!("plimsoll:record:{key}")
 }

@@ -53,6 +53,7 @@ pub struct Metrics {
     pub memo_bytes: IntGauge,
     pub store_up: IntGaugeVec,
     pub store_outages: IntCounter,
+    pub store_damage: IntCounterVec,
     pub passthrough: IntCounterVec,
     pub refusals: IntCounterVec,
     pub upstream_errors: IntCounterVec,
@@ -194,6 +195,11 @@ impl Metrics {
             memo_bytes: gauge("memo_bytes", "Memory held by the memo of counted items.")?,
             store_up: gauges("store_up", "1 if the shared store answers. Absent without state.url.", &[])?,
             store_outages: counter("store_outages_total", "Times that the shared store stopped answering.")?,
+            store_damage: counters(
+                "store_damage_total",
+                "Times that the shared store held something unusable. Absent without state.url.",
+                &["what"],
+            )?,
             passthrough: counters(
                 "passthrough_requests_total",
                 "Requests relayed without being counted, by what they were.",

@@ -19,7 +19,7 @@ async fn every_key_has_our_prefix_and_expires() {
     let pair = Pair::start(&format!("{BLOCKING}state.idle = '1h'")).await;
     pair.long_conversation().await.send().await.expect("compacted");
     pair.hold_attempt(&pair.long_conversation().await).await;
-    for sort in ["secret", "record:*", "attempt:*"] {
+    for sort in ["secret", "v2:record:*", "v2:index:*", "attempt:*"] {
         assert!(!pair.store.keys(&format!("plimsoll:{sort}")).is_empty(), "no {sort}");
     }
     for key in pair.store.keys("*") {
@@ -50,7 +50,7 @@ async fn it_holds_the_users_words_and_the_summary_but_no_credential_or_tool_outp
 async fn records_of_an_unknown_version_or_shape_are_ignored_and_then_replaced() {
     let pair = Pair::start(BLOCKING).await;
     let changes: [fn(&str) -> String; 2] =
-        [|json| json.replacen(r#""version":1"#, r#""version":999"#, 1), |_| "not JSON".into()];
+        [|json| json.replacen(r#""version":2"#, r#""version":999"#, 1), |_| "not JSON".into()];
     for change in changes {
         let mut agent = pair.long_conversation().await;
         agent.talk_until(pair.mock(), LIMIT + 500);

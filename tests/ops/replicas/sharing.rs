@@ -114,6 +114,26 @@ async fn a_reset_on_one_replica_closes_the_breaker_on_the_other() {
 }
 
 #[tokio::test]
+async fn a_reset_on_one_replica_holds_after_a_signal_from_the_other() {
+    let pair = Pair::start(&format!("{BLOCKING}breaker.failures = 1")).await;
+    pair.mock().summariser(Summariser::Fail);
+    let client = Client::ClaudeCode;
+    let mut agent = client.agent(&pair.rig).begin().await;
+    agent.talk_until(pair.mock(), OVER_THRESHOLD);
+    at(pair.replica(1), &agent).send().await;
+    let signal = agent.send().await;
+    assert_eq!((signal.action(), signal.reason()), ("signalled", "breaker_open"));
+    let (admin, id) = (pair.replica(1).admin, signal.header("x-plimsoll-conversation"));
+    Request::post(format!("http://{admin}/conversations/{id}/reset"), "").send().await.ok();
+
+    pair.mock().summariser(Summariser::Forget);
+    client.compact(&mut agent, 0).await;
+    agent.read("a.rs", "Short.").await.ok();
+    agent.talk_until(pair.mock(), OVER_THRESHOLD);
+    agent.send().await.expect("compacted");
+}
+
+#[tokio::test]
 async fn after_each_cooldown_the_replicas_make_one_probe_between_them() {
     let cooldown = Duration::from_secs(3);
     let pair = Pair::start(&format!("{BLOCKING}breaker.cooldown = '3s'")).await;

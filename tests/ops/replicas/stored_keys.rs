@@ -176,7 +176,7 @@ async fn lease() {
     let _client = tokio::spawn(agent.request().try_send());
     recorder.rig.mock.until("a summary call", |stats| stats.summaries == 1).await;
     let mut keys = recorder.store.keys("*");
-    keys.retain(|key| !key.starts_with("plimsoll:record:"));
+    keys.retain(|key| !key.starts_with("plimsoll:v2:"));
     keys.sort();
     insta::assert_snapshot!(keys.join("\n"));
 }

@@ -1,6 +1,7 @@
 //! This build takes over a store that release 0.1.0 wrote.
 
 use std::{
+    collections::BTreeSet,
     fmt::Write,
     time::{SystemTime, UNIX_EPOCH},
 };
@@ -8,7 +9,7 @@ use std::{
 use regex::{Captures, Regex};
 
 use super::{
-    pair::{BLOCKING, LIMIT, PATIENT},
+    pair::{BLOCKING, LIMIT, PATIENT, at},
     valkey::Valkey,
 };
 use crate::support::{fixed::*, *};
@@ -77,6 +78,65 @@ async fn its_open_breaker_holds() {
     conversation(&rig, Api::Anthropic, "failing").send().await.refused("breaker_open");
     assert_eq!(rig.mock.stats().summaries, 0);
     conversation(&rig, Api::Anthropic, "unknown").send().await.expect("compacted");
+}
+
+#[tokio::test]
+async fn its_records_are_found_from_far_ahead_copied_and_left_as_they_are() {
+    let store = restored().await;
+    let version_1 = || store.records().into_iter().filter(|(key, ..)| !key.contains(":v2:"));
+    let before: BTreeSet<_> = version_1().collect();
+    let rig = start(&store).await;
+    let mut agent = conversation(&rig, Api::Chat, "summarised");
+    (0..30).for_each(|number| round(&mut agent, &format!("later{number}"), "", "ok"));
+    agent.send().await.expect("reapplied");
+    store.settled_fields(&rig.proxy).await;
+    assert_eq!(version_1().collect::<BTreeSet<_>>(), before);
+
+    for (key, ..) in &before {
+        store.ask::<()>(&["DEL", key]);
+    }
+    let rig = start(&store).await;
+    at(&rig.proxy, &agent).send().await.expect("reapplied");
+    assert!(rig.mock.last(Kind::Chat).text().contains(NOTES));
+}
+
+#[tokio::test]
+async fn of_its_record_and_ours_under_one_key_the_later_wins() {
+    let store = restored().await;
+    let rig = start(&store).await;
+    let agent = conversation(&rig, Api::Anthropic, "failing");
+    let refusal = agent.send().await.refused("breaker_open");
+    let (admin, id) = (rig.proxy.admin, refusal.header("x-plimsoll-conversation"));
+    Request::post(format!("http://{admin}/conversations/{id}/reset"), "").send().await.ok();
+    rig.mock.summariser(Summariser::Fail);
+    agent.send().await;
+    assert_eq!(rig.mock.stats().summaries, 1);
+
+    // The earlier release writes its open breaker again.
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_micros().to_string();
+    for key in store.keys("plimsoll:record:*") {
+        if store.ask(&["HEXISTS", &key, "control"]) {
+            store.ask::<()>(&["HSET", &key, "control:revision", &now]);
+        }
+    }
+    agent.send().await.refused("breaker_open");
+    assert_eq!(rig.mock.stats().summaries, 1);
+}
+
+#[tokio::test]
+async fn its_unreadable_records_are_reported_and_left() {
+    let store = restored().await;
+    for (key, field, _) in store.records() {
+        store.ask::<()>(&["HSET", &key, &field, "not JSON"]);
+    }
+    let before = store.records();
+    let rig = start(&store).await;
+    let agent = conversation(&rig, Api::Chat, "summarised");
+    agent.send().await.expect("compacted");
+    agent.send().await.expect("reapplied");
+    assert!(rig.proxy.metric("plimsoll_store_damage_total", &["record"]).await > 0.0);
+    let after = store.records();
+    assert!(before.iter().all(|record| after.contains(record)));
 }
 
 #[tokio::test]

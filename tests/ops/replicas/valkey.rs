@@ -81,7 +81,7 @@ impl Valkey {
             let fields: Vec<(String, String)> = self.ask(&["HGETALL", &key]);
             fields.into_iter().map(move |(field, json)| (key.clone(), field, json))
         };
-        let all = self.keys("plimsoll:record:*").into_iter().flat_map(fields);
+        let all = self.keys("plimsoll:*record:*").into_iter().flat_map(fields);
         all.filter(|(_, field, _)| !field.ends_with(":revision")).collect()
     }
 
@@ -102,8 +102,10 @@ impl Valkey {
     fn fields(&self) -> Fields {
         let mut connection = self.connect().unwrap();
         let mut fields = Fields::new();
-        for key in self.keys("plimsoll:record:*") {
-            let held: Vec<(String, String)> = redis::cmd("HGETALL").arg(&key).query(&mut connection).unwrap();
+        for key in self.keys("plimsoll:*record:*") {
+            // A key of another type has no fields.
+            let held: Vec<(String, String)> =
+                redis::cmd("HGETALL").arg(&key).query(&mut connection).unwrap_or_default();
             fields.extend(held.into_iter().map(|(field, value)| ((key.clone(), field), value)));
         }
         fields
