@@ -232,7 +232,8 @@ impl Dialect for Anthropic {
                 .is_some_and(|uses| uses.values().any(|count| *count != 0));
         if usage.input.is_none() && !summed {
             usage.cached = number("cache_read_input_tokens");
-            let parts = [number("input_tokens"), usage.cached, number("cache_creation_input_tokens")];
+            usage.cache_written = number("cache_creation_input_tokens");
+            let parts = [number("input_tokens"), usage.cached, usage.cache_written];
             usage.input = Some(parts.into_iter().sum()).filter(|total| *total > Tokens::ZERO);
         }
         Some(())

@@ -184,6 +184,7 @@ impl Dialect for Chat {
         let reported = Reported::deserialize(&mut serde_json::Deserializer::from_slice(last)).ok()?;
         let cached = reported.prompt_tokens_details.and_then(|details| number(details.cached_tokens));
         *usage = Usage {
+            cache_written: Tokens::ZERO,
             input: Some(number(reported.prompt_tokens)?),
             cached: cached.or(number(reported.prompt_cache_hit_tokens)).unwrap_or_default(),
             output: number(reported.completion_tokens).unwrap_or_default(),

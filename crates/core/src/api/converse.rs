@@ -149,8 +149,14 @@ impl Dialect for Converse {
         let reported = serde_json::from_slice::<Event>(event).ok()?.usage;
         let number = |name: &str| tokens(&reported[name]).unwrap_or_default();
         let cached = number("cacheReadInputTokens");
-        let parts = [tokens(&reported["inputTokens"])?, cached, number("cacheWriteInputTokens")];
-        *usage = Usage { input: Some(parts.into_iter().sum()), cached, output: number("outputTokens") };
+        let cache_written = number("cacheWriteInputTokens");
+        let parts = [tokens(&reported["inputTokens"])?, cached, cache_written];
+        *usage = Usage {
+            input: Some(parts.into_iter().sum()),
+            cached,
+            cache_written,
+            output: number("outputTokens"),
+        };
         Some(())
     }
 

@@ -202,6 +202,7 @@ impl Dialect for Gemini {
         // The last chunk is right: early ones can leave out media.
         let reported = serde_json::from_slice::<Event>(event).ok()?.usage_metadata;
         *usage = Usage {
+            cache_written: Tokens::ZERO,
             input: Some(reported.prompt_token_count?),
             cached: reported.cached_content_token_count,
             output: reported.candidates_token_count + reported.thoughts_token_count,

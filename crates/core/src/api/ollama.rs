@@ -156,8 +156,7 @@ impl Dialect for Ollama {
             eval_count: Tokens,
         }
         let event: Event = serde_json::from_slice(event).ok()?;
-        *usage =
-            Usage { input: Some(event.prompt_eval_count), cached: Tokens::ZERO, output: event.eval_count };
+        *usage = Usage { input: Some(event.prompt_eval_count), output: event.eval_count, ..Usage::default() };
         Some(())
     }
 

@@ -230,6 +230,7 @@ impl Dialect for Responses {
         let summed = response.reasoning["mode"] == "pro"
             || response.output.iter().flatten().any(|item| HOSTED_CALLS.contains(&item.r#type.as_str()));
         *usage = Usage {
+            cache_written: Tokens::ZERO,
             input: (!summed).then_some(input),
             cached: tokens(&response.usage["input_tokens_details"]["cached_tokens"]).unwrap_or_default(),
             output: tokens(&response.usage["output_tokens"]).unwrap_or_default(),

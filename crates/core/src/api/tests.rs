@@ -40,9 +40,10 @@ fn each_apis_usage_gives_the_whole_prompt_cache_included() {
         ),
     ];
     for (api, event) in cases {
+        let cache_written = Tokens(if matches!(api, Api::Anthropic | Api::Converse) { 39 } else { 0 });
         assert_eq!(
             usage(api, &[event]),
-            Usage { input: Some(Tokens(100)), cached: Tokens(60), output: Tokens(5) },
+            Usage { input: Some(Tokens(100)), cached: Tokens(60), cache_written, output: Tokens(5) },
             "{api:?}"
         );
     }
@@ -73,7 +74,7 @@ fn a_sum_over_server_tools_is_not_the_prompts_size() {
     let start = json!({"message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": null}}});
     assert_eq!(
         usage(Api::Anthropic, &[start, summed.clone()]),
-        Usage { input: Some(Tokens(100)), cached: Tokens(0), output: Tokens(7) }
+        Usage { input: Some(Tokens(100)), output: Tokens(7), ..Usage::default() }
     );
     assert_eq!(usage(Api::Anthropic, &[summed]).input, None);
     let searched = json!({"output": [{"type": "web_search_call"}], "usage": {"input_tokens": 9000}});

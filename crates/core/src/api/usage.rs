@@ -11,6 +11,8 @@ pub struct Usage {
     /// several model calls.
     pub input: Option<Tokens>,
     pub cached: Tokens,
+    /// Read only for the APIs whose input figure is meant to leave it out.
+    pub cache_written: Tokens,
     pub output: Tokens,
 }
 
