@@ -1,6 +1,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::*;
+use super::price::*;
+use crate::{api::Source, count::Cost};
 
 fn length(file: &[u8]) -> Cost {
     seconds(Source::Base64(&STANDARD.encode(file)), AUDIO_SECONDS_PER_BYTE)
