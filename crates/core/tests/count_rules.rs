@@ -1,6 +1,9 @@
 //! Each family's counting rules, on whole requests.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE},
+};
 use plimsoll_core::{
     api::{Api, Platform, json::list},
     count::{Counter, Tokenizer},
@@ -110,6 +113,20 @@ fn openai_reasoning_of_an_earlier_turn_counts_only_where_the_model_keeps_it() {
 }
 
 #[test]
+fn the_empty_part_of_an_openai_seal_follows_the_date_that_it_carries() {
+    let reasoning = |seconds: u64, length: usize| {
+        let seal = URL_SAFE.encode([&[0x80][..], &seconds.to_be_bytes()].concat()) + &"A".repeat(length - 12);
+        let input = json!([{"type": "reasoning", "encrypted_content": seal}]);
+        count(Api::Responses, "gpt-5", json!({"input": input})).tokens
+            - count(Api::Responses, "gpt-5", json!({"input": []})).tokens
+    };
+    let (september_2025, august_2026, january_2027) = (1_757_500_000, 1_787_140_000, 1_799_000_000);
+    assert_eq!([reasoning(september_2025, 888), reasoning(september_2025, 1888)], [0, 164]);
+    assert_eq!([reasoning(august_2026, 1170), reasoning(august_2026, 2170)], [0, 164]);
+    assert_eq!([reasoning(january_2027, 1656), reasoning(u64::MAX, 2656)], [0, 164]);
+}
+
+#[test]
 fn claudes_tool_preamble_follows_the_model_and_the_choice() {
     let with = |model, choice: &str| {
         let request = json!({"messages": [], "tools": [{"name": "a", "input_schema": {}}], "tool_choice": {"type": choice}});
@@ -199,6 +216,28 @@ fn a_gemini_calls_signature_is_priced_as_reasoning_from_gemini_3() {
         signed - bare
     };
     assert_eq!((extra("gemini-2.5-flash"), extra("gemini-3.5-flash")), (0, 185));
+}
+
+#[test]
+fn a_gemini_signature_is_in_the_lower_bound_only_on_the_developer_api() {
+    let signed = |platform, api, length| {
+        let signature = "A".repeat(length);
+        let request = json!({
+            "systemInstruction": {"parts": [{"text": "A few words. ".repeat(10)}]},
+            "contents": [{"role": "model", "parts": [{"functionCall": {"name": "read"}, "thought_signature": signature}]}],
+            "messages": [{"role": "assistant", "tool_calls": [{"extra_content": {"google": {"thought_signature": signature}}}]}],
+        });
+        count_with(&Counter::on(platform, api, "gemini-3-pro-preview", None), api, &request)
+    };
+    let cases = [
+        (Platform::Native, Api::Gemini, 480),
+        (Platform::Vertex, Api::Gemini, 0),
+        (Platform::Native, Api::Chat, 0),
+    ];
+    for (platform, api, least) in cases {
+        let (bare, long) = (signed(platform, api, 110), signed(platform, api, 6110));
+        assert_eq!((long.low - bare.low, long.tokens - bare.tokens), (least, 1110), "{platform:?} {api:?}");
+    }
 }
 
 #[test]
@@ -421,6 +460,11 @@ fn sound_and_video_are_priced_by_their_length_and_a_pdf_by_its_pages() {
     let wav =
         [&b"RIFF"[..], &words(&[24_036]), b"WAVEfmt ", &format, b"data", &words(&[24_000]), &[0; 24_000]];
     assert_eq!(gemini("audio/wav", &wav.concat()), 3 * 32);
+    let url = format!("data:audio/wav;base64,{}", STANDARD.encode(wav.concat()));
+    assert_eq!(
+        added(Api::Responses, "gpt-5.5", json!({"type": "input_audio", "audio_url": url})).tokens,
+        3 * 10
+    );
     let mp4 = [
         &b"\0\0\0\x08ftyp\0\0\0\x24moov\0\0\0\x1cmvhd"[..],
         &[0; 12],

@@ -213,13 +213,6 @@ impl Counter {
         Cost::ZERO
     }
 
-    fn sealed(&self, seal: &str) -> Cost {
-        let (rules, length) = (&self.rules.reasoning, seal.len() as f64);
-        // An empty seal's length differs between models, so the upper bound allows for none.
-        let content = (length - rules.seal_length).max(0.0);
-        rules.per_sealed * Cost::new(content, content, length)
-    }
-
     /// Gemini hangs its reasoning on the calls that followed it.
     fn call_signatures(&self, json: &Value) -> Cost {
         let parts = list(&json["parts"])

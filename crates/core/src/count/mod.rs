@@ -11,6 +11,7 @@ mod item;
 mod media;
 mod render;
 mod rules;
+mod seal;
 mod tools;
 mod total;
 

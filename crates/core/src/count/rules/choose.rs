@@ -48,6 +48,9 @@ pub fn choose(
     }
     if !native {
         rules.request += GATEWAY;
+        // A gateway may drop replayed reasoning, or pass it to a platform that does not count it.
+        rules.reasoning.current.low = 0.0;
+        rules.reasoning.earlier.low = 0.0;
     }
     if configured.is_some() {
         rules.text = Cost::ONE;

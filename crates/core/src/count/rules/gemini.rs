@@ -71,6 +71,10 @@ pub fn rules(version: Version, platform: Platform) -> (Rules, Tokenizer) {
     if version < (3, 0) {
         before_gemini_3(&mut rules, version, vertex);
     }
+    if vertex {
+        // Vertex counts a replayed signature in some requests and leaves it out of others.
+        rules.reasoning.current = LIKELY;
+    }
     if vertex || version < (2, 5) {
         words_only(&mut rules, version);
     }
@@ -87,7 +91,7 @@ fn before_gemini_3(rules: &mut Rules, version: Version, vertex: bool) {
     // The estimate of text is a little low on these declarations.
     rules.tools.share = Cost::about(1.03, 0.1);
     // The Gemini API reports replayed reasoning only when it streams, which a counter is not told.
-    rules.reasoning.current = if vertex { LIKELY } else { MAYBE };
+    rules.reasoning.current = MAYBE;
     rules.media = Media {
         image: Image::Crops { each: IMAGE, cropped },
         // A request's only page may be cropped too.
