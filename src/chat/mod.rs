@@ -2,6 +2,7 @@
 
 mod attempts;
 mod discovery;
+mod discovery_slot;
 mod driver;
 mod head;
 mod probe;

@@ -1,7 +1,14 @@
 //! Asking one server for a model's window, in each place where a server may state it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
+use http::StatusCode;
 use plimsoll_core::{
     api::{Platform, json, ollama_load_body},
     exchange::{ModelProfile, is_ollama_cloud},
@@ -10,7 +17,7 @@ use plimsoll_core::{
 };
 use serde_json::{Value, json};
 
-use super::{RequestHead, received::Received, side_call};
+use super::{RequestHead, discovery_slot::Answer, received::Received, side_call};
 use crate::offload::offload_if;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,34 +33,53 @@ const INLINE_PARSE: usize = 64 << 10;
 
 pub struct Probe {
     head: RequestHead,
-    pub model: Arc<ModelProfile>,
+    model: Arc<ModelProfile>,
     /// The request names its own window.
     names_window: bool,
     /// The body that makes Ollama load the model as this request would.
     load: Value,
-    pub may_ask: bool,
+    /// Some call got a 401 or 403.
+    denied: AtomicBool,
+    /// Some call got no answer, or an error that may pass.
+    failed: AtomicBool,
+}
+
+/// Whether the server may state a window, and the credential is ours to ask with.
+pub fn may_ask(Received { head, request, .. }: &Received) -> bool {
+    let host = head.upstream.host();
+    let may_list = match head.endpoint.platform {
+        Platform::Native => true,
+        // Groq has Azure's `/openai/v1`, and lists its windows there.
+        Platform::Azure => head.endpoint.model.is_none() && !host.ends_with(".azure.com"),
+        Platform::Vertex | Platform::Bedrock => false,
+    };
+    may_list && !request.subscription && !SILENT_HOSTS.contains(&host)
 }
 
 impl Probe {
-    pub fn new(received: &Received) -> Self {
-        let Received { head, request, .. } = received;
-        let may_ask = head.endpoint.platform == Platform::Native
-            && !request.subscription
-            && !SILENT_HOSTS.contains(&head.upstream.host());
+    pub fn new(Received { head, request, .. }: &Received) -> Self {
         Self {
             head: head.clone(),
             model: request.model.clone(),
             names_window: request.options.window.is_some(),
             load: ollama_load_body(request.api(), &request.model.name, &request.transcript.fields()),
-            may_ask,
+            denied: AtomicBool::new(false),
+            failed: AtomicBool::new(false),
         }
     }
 
     /// `on_ollama` is called as soon as the server is known to be Ollama, which may then take long.
-    pub async fn run(&self, on_ollama: impl FnOnce()) -> Discovered {
-        if !self.may_ask {
-            return Discovered::default();
+    pub async fn run(&self, on_ollama: impl FnOnce()) -> Answer {
+        let found = self.ask(on_ollama).await;
+        match found {
+            Discovered { window: Some(_), .. } | Discovered { truncates: true, .. } => Answer::Given(found),
+            _ if self.denied.load(Relaxed) => Answer::Denied,
+            _ if self.failed.load(Relaxed) => Answer::Failed,
+            _ => Answer::Given(found),
         }
+    }
+
+    async fn ask(&self, on_ollama: impl FnOnce()) -> Discovered {
         let Self { head, model, .. } = self;
         let paths = head
             .endpoint
@@ -99,8 +125,13 @@ impl Probe {
 
     async fn fetch(&self, path: &str, body: Option<Vec<u8>>, timeout: Duration) -> Option<Value> {
         let request = side_call::request(&self.head, "discovery", path, body, false)?;
-        let (_, body) =
-            side_call::fetch(&self.head, request, timeout).await.filter(|(status, _)| status.is_success())?;
+        let answer = side_call::fetch(&self.head, request, timeout).await;
+        match answer.as_ref().map(|(status, _)| *status) {
+            Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => self.denied.store(true, Relaxed),
+            Some(status) if !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS => {}
+            _ => self.failed.store(true, Relaxed),
+        }
+        let (_, body) = answer.filter(|(status, _)| status.is_success())?;
         offload_if(body.len() > INLINE_PARSE, move || json::parse(&body).ok()).await
     }
 }

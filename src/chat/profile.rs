@@ -1,6 +1,9 @@
 //! The cache of what each model's name settles.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering},
+};
 
 use plimsoll_core::{
     api::Endpoint,
@@ -22,21 +25,27 @@ const MAX_PROFILES: usize = 1024;
 pub struct Profile {
     pub model: Arc<ModelProfile>,
     pub rule: Option<ModelRule>,
-    /// Stands for the upstream's URL, the API and the model, also across a reload.
+    /// Stands for the upstream, the API and the model, until the next reload.
     pub server: Fingerprint,
+    /// The log has said that the model has no known limit.
+    pub warned: AtomicBool,
     pub reporter: Reporter,
 }
 
 /// The profiles of one configuration.
 pub struct Profiles {
     pub config: Arc<Config>,
+    /// No two configurations of one process have the same.
+    generation: u64,
     metrics: Arc<Metrics>,
     cache: Cache<Fingerprint, Arc<Profile>>,
 }
 
 impl Profiles {
     pub fn new(config: Arc<Config>, metrics: Arc<Metrics>) -> Self {
-        Self { config, metrics, cache: Cache::new(MAX_PROFILES) }
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+        let generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
+        Self { config, generation, metrics, cache: Cache::new(MAX_PROFILES) }
     }
 
     pub(super) fn get(
@@ -60,7 +69,13 @@ impl Profiles {
         let rule = self.config.model(name).cloned();
         let model = Arc::new(self.config.profile(name, endpoint, Some(url)));
         Profile {
-            server: secret.of((url.authority.as_str(), &url.path, endpoint.api as u8, name)),
+            server: secret.of((
+                self.generation,
+                &upstream.name,
+                [endpoint.api as u8, endpoint.platform as u8],
+                name,
+            )),
+            warned: AtomicBool::new(false),
             reporter: Reporter::new(
                 self.metrics.clone(),
                 endpoint.api,

@@ -1,5 +1,6 @@
 //! Where a limit comes from when none is configured.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{
@@ -133,4 +134,52 @@ async fn ollama_is_asked_again_before_a_refusal() {
     rig.mock.set(|settings| settings.window = 4 * LIMIT);
     agent.user(&prose(1, OVER_LIMIT));
     assert_eq!(agent.send().await.expect("forwarded").limit(), Some(4 * LIMIT));
+}
+
+#[tokio::test]
+async fn each_key_has_the_window_that_it_was_told_also_within_one_tenant() {
+    for config in ["", "tenant_header = 'x-team'"] {
+        let rig = serving(Server::Vllm, config).await;
+        let with_key = |key| rig.agent(Api::Chat).model(MODEL).key(key).header("x-team", "a");
+        discovered(&with_key("small")).await;
+        rig.mock.set(|settings| settings.window = 4 * LIMIT);
+        let limit = eventually("a window", async || greeted(with_key("large")).await.limit()).await;
+        assert_eq!(limit, 4 * LIMIT);
+        assert_eq!(greeted(with_key("small")).await.limit(), Some(LIMIT));
+    }
+}
+
+#[tokio::test]
+async fn a_denial_is_not_remembered() {
+    let rig = serving(Server::Vllm, "").await;
+    let agent = rig.agent(Api::Chat).model(MODEL);
+    rig.mock.set(|settings| settings.discovery_health = Health::Denying);
+    assert_eq!(greeted(agent.clone()).await.limit(), None);
+    rig.mock.set(|settings| settings.discovery_health = Health::Up);
+    discovered(&agent).await;
+    assert!(!rig.proxy.log().contains("no limit is known"));
+}
+
+#[tokio::test]
+async fn a_reload_forgets_what_was_discovered() {
+    let rig = serving(Server::Vllm, "mode = 'compact'").await;
+    let agent = rig.agent(Api::Chat).model(MODEL);
+    discovered(&agent).await;
+    rig.mock.set(|settings| settings.window = 4 * LIMIT);
+    rig.proxy.signal(Signal::HUP);
+    eventually("the new window", async || {
+        greeted(agent.clone()).await.limit().filter(|limit| *limit == 4 * LIMIT)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_window_is_found_for_a_routing_suffix_and_under_groqs_path() {
+    let models = vec!["maker/model".into(), "maker/other".into()];
+    let rig =
+        Rig::with(Settings { discovery: Some(Server::OpenRouter), models, ..Settings::window(LIMIT) }, "")
+            .await;
+    discovered(&rig.agent(Api::Chat).model("maker/model:nitro")).await;
+    let path = Some("/openai/v1/chat/completions".into());
+    discovered(&Agent { path, ..rig.agent(Api::Chat).model("maker/model") }).await;
 }

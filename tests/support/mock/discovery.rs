@@ -12,6 +12,9 @@ pub fn answer(seen: &Seen, settings: &Settings) -> Reply {
     if settings.discovery_health == Health::Failing {
         return Reply::new(500, "text/plain", "discovery is down");
     }
+    if settings.discovery_health == Health::Denying {
+        return Reply::new(401, "text/plain", "wrong key");
+    }
     let path = seen.path.split('?').next().unwrap_or_default();
     let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
     match settings.discovery.and_then(|server| describe(server, &path, settings)) {
@@ -48,7 +51,7 @@ fn describe(server: Server, path: &str, settings: &Settings) -> Option<Value> {
             Some(json!({"models": all}))
         }
         (Server::Gemini, _) => one("/v1beta/models/"),
-        (Server::OpenRouter, "/api/v1/models") | (_, "/v1/models") => {
+        (Server::OpenRouter, "/api/v1/models" | "/openai/v1/models") | (_, "/v1/models") => {
             Some(json!({"object": "list", "data": all}))
         }
         (Server::Anthropic, _) => one("/v1/models/"),

@@ -104,6 +104,8 @@ pub enum Server {
 pub enum Health {
     Up,
     Failing,
+    /// It answers 401, as to a wrong key.
+    Denying,
     Hanging,
 }
 

@@ -34,14 +34,26 @@ pub fn from_props(props: &Value) -> Option<Window> {
 /// From `/v1/models`.
 pub fn from_list(listing: &Value, model: &str) -> Option<Window> {
     let entries = list(listing.get("data").unwrap_or(listing));
-    let is_named =
-        |entry: &&Value| entry["id"] == model || list(&entry["aliases"]).iter().any(|alias| alias == model);
-    match (entries.iter().find(is_named), entries) {
+    let named = |name: &str| {
+        entries
+            .iter()
+            .find(|entry| entry["id"] == name || list(&entry["aliases"]).iter().any(|alias| alias == name))
+    };
+    match (variants(model).find_map(named), entries) {
         (Some(entry), _) => from_entry(entry),
         // llama.cpp answers to any name.
         (None, [only]) => llama_window(&only["meta"]["n_ctx"]),
         (None, _) => None,
     }
+}
+
+/// The name, and then the same with fewer suffixes. OpenRouter lists a variant that has a window of its
+/// own, such as `:free`, but none that only steers routing, such as `:nitro`. Its ids have a slash;
+/// in a name without one, the suffix is a tag that tells models apart.
+fn variants(model: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(model), |name| {
+        Some(name.rsplit_once(':')?.0).filter(|base| base.contains('/'))
+    })
 }
 
 /// From one model's description, as Anthropic and Gemini give it.
@@ -89,6 +101,15 @@ mod tests {
         let listing = json!({"data": [{"id": "a", "max_model_len": 4096}]});
         assert_eq!(from_list(&listing, "a"), Some(Window { tokens: Tokens(4096), output: Output::Checked }));
         assert_eq!(from_list(&listing, "b"), None);
+    }
+
+    #[test]
+    fn a_routing_suffix_has_the_window_of_the_variant_that_is_listed() {
+        let entry = |id, tokens| json!({"id": id, "context_length": tokens});
+        let listing = json!({"data": [entry("a/b", 8000), entry("a/b:free", 2000), entry("c", 500)]});
+        let tokens = |model| from_list(&listing, model).map(|window| window.tokens.0);
+        let found = ["a/b:nitro", "a/b:online:floor", "a/b:free", "a/b:free:exacto", "c:70b"].map(tokens);
+        assert_eq!(found, [Some(8000), Some(8000), Some(2000), Some(2000), None]);
     }
 
     #[test]
