@@ -6,7 +6,7 @@ use super::Estimate;
 use crate::Tokens;
 
 /// A chat template adds up to about this much to any prompt, which says nothing of the ratio.
-const TEMPLATE: Tokens = Tokens(64);
+pub(super) const TEMPLATE: Tokens = Tokens(64);
 /// The ratio starts at 1, with as much weight as this many tokens of evidence.
 const PRIOR: Tokens = Tokens(100);
 /// Evidence is halved past this size, so that the ratio follows a change in the kind of text.
@@ -14,7 +14,7 @@ const MEMORY: Tokens = Tokens(200_000);
 /// No tokenizer is this many times finer or coarser than our estimate of it.
 const MAX_RATIO: u64 = 3;
 /// A provider can add this much that the body does not show, such as a hosted tool's prompt.
-const HIDDEN: Tokens = Tokens(4_000);
+pub(super) const HIDDEN: Tokens = Tokens(4_000);
 /// Where the upper bound serves as the count, a compaction widens it by at most one part in this many.
 /// An unknown model's full margin would hide what a summary gains, and its ratio is known by then.
 const CAUTIOUS_SHARE: u64 = 10;
@@ -24,7 +24,7 @@ const CAUTIOUS_SHARE: u64 = 10;
 pub struct Anchor {
     pub reported: Tokens,
     #[serde(rename = "ours")]
-    estimated: Estimate,
+    pub(super) estimated: Estimate,
     /// The growth seen so far, by the provider's count and by ours.
     growth: (Tokens, Tokens),
     /// Text is counted with the model's own tokenizer, so any overestimate was in media or framing.
@@ -93,7 +93,7 @@ impl Calibration {
     }
 }
 
-/// Whether reported usage can be the size of a prompt for which our count was `estimated`.
+/// Whether a provider's count can be the size of a prompt for which our count was `estimated`.
 pub fn is_plausible(estimated: Estimate, reported: Tokens) -> bool {
     reported > Tokens::ZERO
         && (estimated.low / MAX_RATIO..=estimated.high * MAX_RATIO + HIDDEN).contains(&reported)

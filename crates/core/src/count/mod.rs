@@ -4,6 +4,7 @@
 //! [`Counter::total`] then applies the rules that span them. `docs/counting.md` has the method.
 
 mod anchor;
+mod belief;
 mod blocks;
 mod counter;
 mod field;
