@@ -99,7 +99,13 @@ def from_litellm(folder: Path) -> tuple[str, dict[str, Row]]:
                 prices = tuple(model[key] * 1e6 if model.get(key) else None for key in LITELLM_PRICES)
                 rows.setdefault(
                     name,
-                    Row(model["max_input_tokens"], model.get("max_output_tokens"), hosts, prices, litellm_step(model)),
+                    Row(
+                        model["max_input_tokens"],
+                        model.get("max_output_tokens"),
+                        hosts,
+                        prices,
+                        litellm_step(model),
+                    ),
                 )
     return wheel.name.split("-")[1], rows
 
