@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use plimsoll_core::exchange::{Action, Event, Exchange};
+use plimsoll_core::exchange::{Action, Event, Exchange, ReplyWith};
 
 use super::{
     RequestHead, Services,
@@ -39,9 +39,10 @@ pub async fn handle(services: Arc<Services>, head: RequestHead, mut upload: Uplo
 
 async fn drive(services: &Arc<Services>, received: Arc<Received>) -> Response<Body> {
     let Received { head, request, .. } = &*received;
-    let mut exchange = Exchange::new(request.clone(), services.quotas.clone());
+    let mut exchange = Exchange::new(request.clone(), services.accounts.clone());
     let mut own_time = OwnTime::default();
     let mut last_response = None;
+    let mut previous_response = None;
     let mut time = now();
     let mut step = exchange.on(Event::Start, time);
     loop {
@@ -71,7 +72,7 @@ async fn drive(services: &Arc<Services>, received: Arc<Received>) -> Response<Bo
                 Event::SummaryEnded(summary::wait_for(services, &received, attempt).await)
             }
             Action::Send(outgoing) => {
-                drop(last_response.take());
+                previous_response = last_response.take();
                 if let Some(attempt) = outgoing.background {
                     summary::start_in_background(services, &received, attempt);
                 }
@@ -83,8 +84,11 @@ async fn drive(services: &Arc<Services>, received: Arc<Received>) -> Response<Bo
             Action::Relay(body) => return Box::pin(relay(services, head, received.with_body(body))).await,
             Action::Reply(reply) => {
                 own_time.record(&received);
-                let mut response =
-                    reply.own.map(|own| own.map(respond::full)).or(last_response).unwrap_or_default();
+                let mut response = match reply.response {
+                    ReplyWith::Own(own) => own.map(respond::full),
+                    ReplyWith::Last => last_response.unwrap_or_default(),
+                    ReplyWith::Previous => previous_response.unwrap_or_default(),
+                };
                 reply.marks.add_to(response.headers_mut());
                 return response;
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use plimsoll_core::{
-    Time, conversation::ConversationId, exchange::Effects, quota::Quotas, transcript::ItemCache,
+    Time, accounts::Accounts, conversation::ConversationId, exchange::Effects, transcript::ItemCache,
 };
 
 use super::{attempts::Attempts, discovery::Discovery, received::Received};
@@ -16,7 +16,7 @@ use crate::{
 pub struct Services {
     pub metrics: Arc<Metrics>,
     pub store: Store,
-    pub quotas: Arc<Quotas>,
+    pub accounts: Arc<Accounts>,
     pub(super) cache: Arc<ItemCache>,
     pub(super) attempts: Attempts,
     pub(super) discovery: Discovery,
@@ -29,7 +29,7 @@ impl Services {
         let services = Self {
             metrics,
             store: Store::new(&config.state)?,
-            quotas: Arc::default(),
+            accounts: Arc::default(),
             cache: Arc::new(ItemCache::new(config.limits.max_memo.as_u64())),
             attempts: Attempts::default(),
             discovery: Discovery::default(),
@@ -39,7 +39,7 @@ impl Services {
     }
 
     pub fn configure(&self, config: &Config) {
-        self.quotas.configure(config.rate_limit);
+        self.accounts.quotas.configure(config.rate_limit);
     }
 
     /// Makes a step's writes and reports.

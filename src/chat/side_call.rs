@@ -10,15 +10,11 @@ use http_body_util::{BodyExt, Limited};
 use plimsoll_core::{
     Tokens, api,
     conversation::Cause,
-    exchange::{CountCall, NotesReader, SummaryCall},
+    exchange::{CountCall, Fault, SummaryCall, SummaryReader},
 };
 
 use super::{RequestHead, head::BODY_HEADERS};
-use crate::{
-    body::decode::{Decoder, content_type},
-    offload::offload,
-    upstream,
-};
+use crate::{body::decode::Decoder, offload::offload, upstream};
 
 /// Counting a million tokens takes a provider a few seconds.
 const COUNT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -72,19 +68,30 @@ pub async fn count(head: &RequestHead, call: CountCall) -> Option<Tokens> {
 }
 
 /// Makes a summary call, and reads as much of its answer as the core wants.
-pub async fn summarise(head: &RequestHead, mut call: SummaryCall) -> Result<Box<NotesReader>, Cause> {
+pub async fn summarise(head: &RequestHead, mut call: SummaryCall) -> Result<Box<SummaryReader>, Fault> {
     let path = head.endpoint.api.dialect().streaming_path(&head.endpoint, head.target.path(), &call.model);
     let request = request(head, "summary", &path, Some(std::mem::take(&mut call.body)), true)
-        .ok_or(Cause::Connection)?;
-    let (parts, mut body) = head.upstream.send(request).await.map_err(|_| Cause::Connection)?.into_parts();
+        .ok_or(Fault::Failure(Cause::Connection))?;
+    let (parts, mut body) = head
+        .upstream
+        .send(request)
+        .await
+        .map_err(|error| {
+            if error.is_ours { Fault::Passing(Cause::Connection) } else { Fault::Failure(Cause::Connection) }
+        })?
+        .into_parts();
     let status = parts.status.as_u16();
-    let mut decoder = Decoder::for_response(&parts.headers).map_err(|_| Cause::Status(status))?;
-    let mut reader = Box::new(call.reader(status, content_type(&parts.headers)));
+    let mut decoder =
+        Decoder::for_response(&parts.headers).map_err(|_| Fault::Failure(Cause::Status(status)))?;
+    let mut reader = Box::new(call.reader(status, &parts.headers));
     while reader.wants_more() {
-        let frame = body.frame().await.transpose().map_err(|_| Cause::Connection)?;
+        let frame = body.frame().await.transpose().map_err(|_| Fault::Failure(Cause::Connection))?;
         let is_last = frame.is_none();
         let chunk = frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default();
-        reader.push(Decoder::push_through(&mut decoder, &chunk).map_err(|_| Cause::CutOff)?, is_last);
+        reader.push(
+            Decoder::push_through(&mut decoder, &chunk).map_err(|_| Fault::Failure(Cause::CutOff))?,
+            is_last,
+        );
     }
     Ok(reader)
 }

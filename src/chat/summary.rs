@@ -8,7 +8,7 @@ use std::{
 
 use plimsoll_core::{
     conversation::Cause,
-    exchange::{AttemptAction, AttemptEvent, AttemptOutcome, SummaryAttempt},
+    exchange::{AttemptAction, AttemptEvent, AttemptOutcome, Fault, SummaryAttempt},
 };
 use tokio::time::timeout;
 
@@ -92,7 +92,7 @@ async fn run(
                 };
                 metrics.attempts_running.dec();
                 AttemptEvent::Answered {
-                    answer: answer.unwrap_or(Err(Cause::Timeout)),
+                    answer: answer.unwrap_or(Err(Fault::Failure(Cause::Timeout))),
                     abandoned: permit.is_abandoned(),
                 }
             }

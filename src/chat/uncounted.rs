@@ -4,8 +4,8 @@ use bytes::Bytes;
 use http::{Response, header::RETRY_AFTER};
 use plimsoll_core::{
     Tokens,
+    accounts::OverQuota,
     api::{Purpose, Reason, Refusal, json::Unreadable},
-    quota::OverQuota,
     settings::Mode,
 };
 use serde::Deserialize;
@@ -35,7 +35,7 @@ pub async fn refusal(
     let tenant = rule.tenant(services.store.secret(), &head.headers, head.target.query());
     if head.endpoint.purpose != Purpose::Count
         && let Err(OverQuota::Wait { quota, unit, seconds }) =
-            services.quotas.charge(tenant, Tokens(0), now())
+            services.accounts.quotas.charge(tenant, Tokens(0), now())
     {
         let guidance =
             format!("your rate limit of {quota} {unit} a minute is reached. Try again in {seconds} s.");

@@ -23,7 +23,7 @@ pub async fn upkeep(services: Arc<Services>) {
             let services = services.clone();
             let sweep = move || {
                 services.store.memory.expire(services.store.idle, now());
-                services.quotas.sweep(now());
+                services.accounts.sweep(now());
             };
             let _ = tokio::task::spawn_blocking(sweep).await;
         }

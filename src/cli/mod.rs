@@ -81,6 +81,28 @@ struct Source {
     /// What to do with a long request: compact, signal, reject or observe [default: compact]
     #[arg(long)]
     mode: Option<String>,
+    #[command(flatten)]
+    price: Price,
+}
+
+/// The flags that start compaction before the limit needs it.
+#[derive(Args)]
+#[group(skip)]
+struct Price {
+    /// Compact at this many tokens, such as 150k, if that comes before the usual threshold
+    #[arg(long, value_name = "N")]
+    budget: Option<String>,
+    /// Compact for price as well as for room
+    #[arg(long)]
+    economy: bool,
+}
+
+impl Price {
+    fn over(self, sources: Sources) -> Sources {
+        sources
+            .flag("compaction.budget", self.budget)
+            .flag("compaction.economy", self.economy.then(|| true.to_string()))
+    }
 }
 
 #[derive(Args)]
@@ -104,7 +126,7 @@ impl ConfigFile {
 
 impl Source {
     fn sources(self) -> Sources {
-        self.file.sources().flag("upstream", self.upstream).flag("mode", self.mode)
+        self.price.over(self.file.sources()).flag("upstream", self.upstream).flag("mode", self.mode)
     }
 }
 

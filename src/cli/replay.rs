@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
+use plimsoll_core::settings::Size;
 
 use super::{
-    ConfigFile, replay_notes, replay_table,
+    ConfigFile, Price, replay_notes, replay_table,
     terminal::{ascii_json, printable},
 };
 use crate::replay::{self, Settings, files};
 
 /// No model has a smaller window, so a smaller number has most likely lost its `k`.
-const SMALLEST_WINDOW: f64 = 1000.0;
-const LARGEST_WINDOW: f64 = 1e9;
+const SMALLEST_WINDOW: u64 = 1000;
+const LARGEST_WINDOW: u64 = 1_000_000_000;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 #[derive(clap::Args)]
@@ -31,10 +32,12 @@ pub struct Options {
     json: bool,
     #[command(flatten)]
     file: ConfigFile,
+    #[command(flatten)]
+    price: Price,
 }
 
 pub fn replay(options: Options) -> anyhow::Result<ExitCode> {
-    let settings = Settings::new(options.file.sources().load()?, options.window);
+    let settings = Settings::new(options.price.over(options.file.sources()).load()?, options.window);
     let logs = find_logs(&options.paths)?;
 
     let is_terminal = io::stderr().is_terminal();
@@ -80,16 +83,9 @@ fn find_logs(named: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 fn parse_window(text: &str) -> Result<NonZeroU64, &'static str> {
-    let text = text.trim().replace('_', "");
-    let (number, unit) = match (text.strip_suffix(['k', 'K']), text.strip_suffix(['m', 'M'])) {
-        (Some(number), _) => (number, 1e3),
-        (_, Some(number)) => (number, 1e6),
-        _ => (text.as_str(), 1.0),
-    };
-    let tokens = number.parse::<f64>().ok().map(|number| (number * unit).round());
-    let tokens = tokens.filter(|tokens| (SMALLEST_WINDOW..=LARGEST_WINDOW).contains(tokens));
+    let tokens = text.parse().ok().map(|Size(tokens)| tokens);
     tokens
-        .and_then(|tokens| NonZeroU64::new(tokens as u64))
+        .filter(|tokens| (SMALLEST_WINDOW..=LARGEST_WINDOW).contains(&tokens.get()))
         .ok_or("expected 1000 tokens or more, as in 200000, 128k or 1M")
 }
 

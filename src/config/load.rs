@@ -18,7 +18,7 @@ const PREFIX: &str = "PLIMSOLL_";
 pub struct Sources {
     pub file: Option<PathBuf>,
     pub environment: Vec<(String, String)>,
-    /// Top-level keys and their values.
+    /// Keys and their values.
     pub flags: Vec<(&'static str, String)>,
 }
 
@@ -48,7 +48,12 @@ impl Sources {
             Some(Layer::of_key(name.clone(), &key_of(name, value)?, value_of(value.trim())))
         });
         let flags = self.flags.iter().map(|(key, value)| {
-            Layer::of_key(format!("--{}", key.replace('_', "-")), key, value.as_str().into())
+            let flag = key.rsplit('.').next().unwrap_or(key).replace('_', "-");
+            Layer::of_key(
+                format!("--{flag}"),
+                key,
+                value.parse().map_or_else(|_| value.as_str().into(), Value::Boolean),
+            )
         });
         let layers: Vec<_> = file.into_iter().chain(variables).chain(flags).collect::<Result<_, _>>()?;
         extract(&layers)

@@ -13,7 +13,7 @@ use super::Config;
 use super::values::{self, BaseUrl, Glob, Redacted, Text, TokenizerName};
 use plimsoll_core::clients::Client;
 use plimsoll_core::models;
-use plimsoll_core::settings::{Compaction, Mode, Settings, Strategy};
+use plimsoll_core::settings::{Compaction, Mode, PastCap, Settings, Size, Strategy};
 
 /// An upstream with one of these names would capture an API's own paths.
 const RESERVED_NAMES: [&str; 4] = ["v1", "v1beta", "v1alpha", "api"];
@@ -65,6 +65,10 @@ pub struct CompactionOverrides {
     #[serde(with = "humantime_serde")]
     pub timeout: Option<Duration>,
     pub model: Option<String>,
+    pub past_cap: Option<PastCap>,
+    pub budget: Option<Size>,
+    pub economy: Option<bool>,
+    pub keep_tools: Option<Vec<String>>,
 }
 
 /// An upstream's own settings.
@@ -94,8 +98,18 @@ impl ClientRule {
 }
 
 impl CompactionOverrides {
-    pub(super) const KEYS: [&str; 6] =
-        ["threshold", "strategy", "background", "max_per_turn", "timeout", "model"];
+    pub(super) const KEYS: [&str; 10] = [
+        "threshold",
+        "strategy",
+        "background",
+        "max_per_turn",
+        "timeout",
+        "model",
+        "past_cap",
+        "budget",
+        "economy",
+        "keep_tools",
+    ];
 
     fn over(&self, base: Compaction) -> Compaction {
         Compaction {
@@ -105,6 +119,10 @@ impl CompactionOverrides {
             max_per_turn: self.max_per_turn.unwrap_or(base.max_per_turn),
             timeout: self.timeout.unwrap_or(base.timeout),
             model: self.model.clone().or(base.model),
+            past_cap: self.past_cap.unwrap_or(base.past_cap),
+            budget: self.budget.or(base.budget),
+            economy: self.economy.unwrap_or(base.economy),
+            keep_tools: self.keep_tools.clone().unwrap_or(base.keep_tools),
         }
     }
 }
@@ -190,5 +208,9 @@ pub(super) fn validate_compaction(compaction: &Compaction, key: &str) -> anyhow:
         "`{key}.threshold` is {threshold}: it is a share of the limit, above 0 and at most 1"
     );
     ensure!(model.as_ref().is_none_or(|model| !model.trim().is_empty()), "`{key}.model` is blank");
+    ensure!(
+        compaction.budget.is_none_or(|budget| u64::from(budget) >= 1_000),
+        "`{key}.budget` is in tokens, and must be at least 1000: write 150000 or \"150k\""
+    );
     values::validate_duration(*timeout, &format!("{key}.timeout"))
 }

@@ -25,8 +25,6 @@ use serde_json::{Value, json};
 use crate::config::{Config, ModelRule, Overrides};
 
 const ITEM_CACHE_BYTES: u64 = 32 << 20;
-/// The notes of every summary. No model is called, and blank notes would count as a failure.
-const NOTES: &str = "None.";
 
 /// A request as its client sent it.
 pub struct Request<'a> {
@@ -194,12 +192,31 @@ impl<F: FnMut(&Bytes) -> u64> Provider for CountingProvider<F> {
 
     fn summarise(&mut self, _: &ChatRequest, call: &SummaryCall) -> Result<Response<Bytes>, Cause> {
         self.summary_calls.push(call.body.clone().into());
-        let content = json!([{"text": NOTES}]);
+        let content = json!([{"text": mechanical_notes(call)}]);
         let output = json!([{"type": "message", "content": content}]);
         let answer =
             json!({"content": content, "stop_reason": "end_turn", "object": "response", "output": output});
         Ok(respond(StatusCode::OK, &answer))
     }
+}
+
+/// No model is called, so the notes are what a mechanical summary has: the assistant's newest prose.
+fn mechanical_notes(call: &SummaryCall) -> String {
+    const BYTES_PER_TOKEN: u64 = 3;
+    if plimsoll_core::compact::knob("FORGET", 0.0) > 0.0 {
+        return "None.".into();
+    }
+    let prompt = String::from_utf8_lossy(&call.body);
+    let passages =
+        prompt.split("<assistant>").skip(1).filter_map(|rest| Some(rest.split_once("</assistant>")?.0));
+    let prose: String = passages
+        .filter_map(|escaped| serde_json::from_str::<String>(&format!("\"{escaped}\\n\"")).ok())
+        .collect();
+    let start = prose.len().saturating_sub((call.longest_notes.0 / 2 * BYTES_PER_TOKEN) as usize);
+    format!(
+        "Goal: as the user says.\nState of the work:\n{}",
+        prose.split_at(prose.ceil_char_boundary(start)).1
+    )
 }
 
 fn respond(status: StatusCode, body: &Value) -> Response<Bytes> {

@@ -87,6 +87,7 @@ impl App {
         }
         let snapshot = Snapshot::new(config, &self.metrics)?;
         self.chat.configure(&snapshot.config);
+        self.chat.accounts.reloaded(crate::clock::now());
         self.snapshot.store(Arc::new(snapshot));
         Ok(())
     }

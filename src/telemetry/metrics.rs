@@ -47,6 +47,8 @@ pub struct Metrics {
     pub probes: IntCounterVec,
     pub provider_errors: IntCounterVec,
     pub lowered_caps: IntCounter,
+    pub refused_rewrites: IntCounter,
+    pub client_compactions: IntCounter,
     pub state_bytes: IntGauge,
     pub state_limit_bytes: IntGauge,
     pub state_evictions: IntCounter,
@@ -179,8 +181,16 @@ impl Metrics {
             probes: counters("breaker_probes_total", "Attempts made while half-open.", &["outcome"])?,
             provider_errors: counters(
                 "provider_errors_total",
-                "Overflow and thinking-signature errors from providers.",
+                "Errors from providers that a retry may mend.",
                 &["kind", "outcome"],
+            )?,
+            refused_rewrites: counter(
+                "refused_rewrites_total",
+                "Checkpoints that a provider refused, where it accepted the request without them.",
+            )?,
+            client_compactions: counter(
+                "client_compactions_total",
+                "Times that a client compacted its own history unasked, in compact mode.",
             )?,
             lowered_caps: counter(
                 "lowered_output_caps_total",

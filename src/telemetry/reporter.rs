@@ -87,6 +87,27 @@ impl Reporter {
                 tracing::info!(%conversation, ?model, steps = steps.join("+"), from = from.0, to = to.0, "{what}");
             }
             Report::Saved(tokens) => metrics.saved_tokens.inc_by(tokens.0),
+            Report::RewriteRefused => {
+                metrics.refused_rewrites.inc();
+                tracing::warn!(%conversation, ?model, "the provider refused a compacted request, and accepted it without the last changes");
+            }
+            Report::ClientCompacted => {
+                metrics.client_compactions.inc();
+                tracing::warn!(%conversation, ?model, "the client compacted its own history, so the user's words may be lost; lower `compaction.budget` to come first");
+            }
+            Report::BadRecord => {
+                tracing::warn!(%conversation, "ignored a stored record that reaches past the end of its history")
+            }
+            Report::AttemptDeferred(cause) => {
+                metrics
+                    .attempts
+                    .with_label_values::<&str>(&[
+                        AttemptKind::Summary.into(),
+                        AttemptOutcome::Deferred.into(),
+                    ])
+                    .inc();
+                tracing::info!(%conversation, "an attempt must wait: {cause}");
+            }
             Report::LoweredOutputCap => metrics.lowered_caps.inc(),
             Report::Held(hold) => metrics.holds.with_label_values(&[<&str>::from(hold)]).inc(),
             Report::Observed { decision, tokens } => {

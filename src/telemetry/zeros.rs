@@ -14,7 +14,7 @@ impl Metrics {
     pub fn start_at_zero(&self) {
         let causes = Cause::iter().filter(|cause| *cause != Cause::ClientStayedOver).map(<&str>::from);
         causes
-            .chain(["success", "aborted"])
+            .chain(["success", "aborted", "deferred"])
             .for_each(|outcome| drop(self.attempts.with_label_values(&["summary", outcome])));
         for outcome in ["success", Cause::ClientStayedOver.into()] {
             self.attempts.with_label_values(&["signal", outcome]);
@@ -23,13 +23,9 @@ impl Metrics {
             self.probes.with_label_values(&[outcome]);
             self.attempt_duration.with_label_values(&[outcome]);
         }
-        for labels in [
-            ["overflow", "retried"],
-            ["overflow", "returned"],
-            ["bound_thinking", "retried"],
-            ["bound_thinking", "returned"],
-        ] {
-            self.provider_errors.with_label_values(&labels);
+        for kind in ["overflow", "bound_thinking", "too_large", "too_many_images"] {
+            self.provider_errors.with_label_values(&[kind, "retried"]);
+            self.provider_errors.with_label_values(&[kind, "returned"]);
         }
         for (counters, labels) in [
             (&self.compaction_steps, LadderStep::iter().map(<&str>::from).collect()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::IntCounterVec;
+use rustix::io::Errno;
 use strum::IntoEnumIterator;
 
 use crate::config::BaseUrl;
@@ -31,6 +32,8 @@ pub enum Fault {
 #[error("{message}")]
 pub struct UpstreamError {
     pub fault: Fault,
+    /// This process ran out of file descriptors, ports or memory.
+    pub is_ours: bool,
     message: String,
 }
 
@@ -58,7 +61,15 @@ impl Reporter {
     }
 
     pub fn unreachable(&self, error: &(dyn Error + 'static)) -> UpstreamError {
-        self.report(Fault::Connect, format_args!("cannot be reached ({})", cause(error)))
+        let errno = cause(error).downcast_ref().and_then(Errno::from_io_error);
+        let is_ours = matches!(
+            errno,
+            Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM | Errno::ADDRNOTAVAIL)
+        );
+        UpstreamError {
+            is_ours,
+            ..self.report(Fault::Connect, format_args!("cannot be reached ({})", cause(error)))
+        }
     }
 
     pub fn connect_timeout(&self, limit: Duration) -> UpstreamError {
@@ -87,7 +98,7 @@ impl Reporter {
         let message = format!("The upstream {} {what}.", self.host);
         self.errors.with_label_values(&[&*self.name, fault.into()]).inc();
         tracing::warn!(upstream = &*self.name, "{message}");
-        UpstreamError { fault, message }
+        UpstreamError { fault, is_ours: false, message }
     }
 }
 

@@ -158,6 +158,19 @@ async fn usage_that_cannot_be_a_prompt_size_is_discarded() {
 }
 
 #[tokio::test]
+async fn a_server_that_counts_its_cache_twice_is_read_as_an_honest_one() {
+    let rig = Rig::start(WINDOW, "").await;
+    let mut agent = rig.running(Api::Anthropic).await;
+    agent.user(&prose(1, 5_000));
+    let size = agent.size(&rig.mock);
+    let usage = json!({"input_tokens": size, "cache_read_input_tokens": size - 900, "cache_creation_input_tokens": 900});
+    let answer = json!({"type": "message", "content": [], "stop_reason": "end_turn", "usage": usage});
+    rig.mock.reply_next(Reply::json(200, &answer));
+    agent.send().await.ok();
+    assert_eq!(agent.send().await.ok().tokens(), size);
+}
+
+#[tokio::test]
 async fn a_clients_own_count_gets_its_checkpoint_and_starts_no_compaction() {
     let rig = Rig::roomy(LIMIT, BLOCKING).await;
     let counting = |agent: &Agent| {

@@ -163,7 +163,7 @@ impl Provider for Lenient {
 fn checkpoint_in_use(proxy: &OfflineProxy, request: &ChatRequest) -> Arc<Checkpoint> {
     let found = proxy.memory.recall(request.transcript.chain(), request.keys, Time::default());
     match found.get(RecordKind::Checkpoint).map(|(_, stored)| &stored.record) {
-        Some(Record::Checkpoint(checkpoint)) => checkpoint.clone(),
+        Some(Record::Checkpoint(stored)) => stored.0[0].checkpoint.clone(),
         _ => Arc::default(),
     }
 }
@@ -192,8 +192,6 @@ fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -
             break;
         }
         let marks = served.marks.unwrap();
-        // The guard would hold later summaries back.
-        proxy.write(proxy.memory.conversation(marks.conversation).unwrap().reset(), Time::default());
         let tokens = marks.tokens.0;
         assert!(tokens <= limit || strategy == Steps::Prune, "{tokens} > {limit}");
         let rewrite =

@@ -1,11 +1,13 @@
 //! The table of recognised clients, and all that we know of their quirks.
 
-use http::{HeaderMap, HeaderName, header};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Tokens,
     api::{Api, Part, PromptField, Role},
+    models::Family,
     transcript::{Item, Transcript},
 };
 
@@ -47,6 +49,8 @@ pub struct Quirks {
     pub lowers_output_cap: bool,
     /// It changes the text of old tool results.
     pub rewrites_results: bool,
+    /// The reported usage at which it compacts itself, given the model's name and the request's headers.
+    pub trigger: fn(&str, &HeaderMap) -> Option<Tokens>,
     /// Its own compaction request has one of these.
     compaction_marks: &'static [Mark],
 }
@@ -71,6 +75,7 @@ const GENERIC: Quirks = Quirks {
     retried_digits: &[],
     lowers_output_cap: false,
     rewrites_results: false,
+    trigger: |_, _| None,
     compaction_marks: &[],
 };
 
@@ -82,6 +87,7 @@ const CLAUDE_CODE: Quirks = Quirks {
     // After any other 400 it retries three times, dropping features as it goes.
     final_status: 403,
     lowers_output_cap: true,
+    trigger: claude_code_trigger,
     compaction_marks: &[
         Mark::Header("x-claude-code-request-class", "compaction"),
         Mark::Prompt("CRITICAL: Respond with TEXT ONLY"),
@@ -94,6 +100,8 @@ const CODEX: Quirks = Quirks {
     own_header: Some("x-codex-turn-metadata"),
     session_headers: &["thread-id"],
     signal: Some((Signal::FullWindow, &[Api::Responses])),
+    // Nine tenths of the window that it assumes for any model.
+    trigger: |_, _| Some(Tokens(244_800)),
     compaction_marks: &[
         Mark::Header("x-codex-turn-metadata", r#""request_kind":"compaction""#),
         Mark::Prompt("CONTEXT CHECKPOINT COMPACTION"),
@@ -118,9 +126,23 @@ const OPENCODE: Quirks = Quirks {
 const GEMINI_CLI: Quirks = Quirks {
     user_agents: &["geminicli"],
     rewrites_results: true,
+    // Half of the window that it assumes.
+    trigger: |_, _| Some(Tokens(524_288)),
     compaction_marks: &[Mark::System("<state_snapshot>")],
     ..GENERIC
 };
+
+/// Claude Code keeps 33,000 tokens free in the window that it assumes.
+fn claude_code_trigger(model: &str, headers: &HeaderMap) -> Option<Tokens> {
+    let asks_for_more = |beta: &HeaderValue| memmem::find(beta.as_bytes(), b"context-1m").is_some();
+    let window = match Family::of(model) {
+        Family::Claude(version, _) if version >= (5, 0) => 400_000,
+        Family::Claude(..) if headers.get_all("anthropic-beta").iter().any(asks_for_more) => 1_000_000,
+        Family::Claude(..) => 200_000,
+        _ => return None,
+    };
+    Some(Tokens(window - 33_000))
+}
 
 impl Client {
     pub fn recognise(headers: &HeaderMap) -> Self {

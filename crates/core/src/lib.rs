@@ -5,6 +5,7 @@
 // No request may reach a panic.
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+pub mod accounts;
 pub mod api;
 pub mod clients;
 pub mod compact;
@@ -15,7 +16,6 @@ mod heap;
 pub mod limit;
 pub mod models;
 pub mod offline;
-pub mod quota;
 pub mod settings;
 mod time;
 pub mod transcript;

@@ -10,13 +10,13 @@ use http::{Response, header::CONTENT_TYPE};
 
 use crate::{
     Time, Tokens,
+    accounts::Accounts,
     conversation::{Cause, Memory, Write},
     exchange::{
         Action, AttemptAction, AttemptEvent, AttemptOutcome, ChatRequest, CountCall, Effects, Event,
-        Exchange, Marks, Report, ResponseReader, SummaryAttempt, SummaryCall,
+        Exchange, Fault, Marks, ReplyWith, Report, ResponseReader, SummaryAttempt, SummaryCall,
     },
     limit::Discovered,
-    quota::Quotas,
     transcript::Tenant,
 };
 
@@ -36,7 +36,7 @@ pub struct Served {
 
 pub struct OfflineProxy {
     pub memory: Memory,
-    pub quotas: Arc<Quotas>,
+    pub accounts: Arc<Accounts>,
     /// Everything that was reported. The caller may empty it.
     pub reports: Vec<Report>,
     attempts: Vec<Running>,
@@ -51,14 +51,14 @@ struct Running {
 struct Client {
     request: Arc<ChatRequest>,
     exchange: Exchange,
-    last_response: Option<Response<Bytes>>,
+    responses: Vec<Response<Bytes>>,
 }
 
 impl OfflineProxy {
     pub fn new(max_bytes: u64) -> Self {
         Self {
             memory: Memory::new(max_bytes),
-            quotas: Arc::default(),
+            accounts: Arc::default(),
             reports: Vec::new(),
             attempts: Vec::new(),
         }
@@ -83,8 +83,8 @@ impl OfflineProxy {
         provider: &mut impl Provider,
         now: Time,
     ) -> Option<Served> {
-        let exchange = Exchange::new(request.clone(), self.quotas.clone());
-        self.drive(Client { request, exchange, last_response: None }, Event::Start, provider, now)
+        let exchange = Exchange::new(request.clone(), self.accounts.clone());
+        self.drive(Client { request, exchange, responses: Vec::new() }, Event::Start, provider, now)
     }
 
     /// Runs every attempt to its end, and returns what the clients that waited got.
@@ -116,7 +116,7 @@ impl OfflineProxy {
 
     pub fn expire(&self, idle: Duration, now: Time) {
         self.memory.expire(idle, now);
-        self.quotas.sweep(now);
+        self.accounts.sweep(now);
     }
 
     fn drive(
@@ -147,18 +147,23 @@ impl OfflineProxy {
                     if let Some(attempt) = outgoing.background {
                         self.join(attempt, None);
                     }
-                    let response = client.last_response.insert(provider.send(&request, bytes(outgoing.body)));
+                    let response = provider.send(&request, bytes(outgoing.body));
                     let status = response.status().as_u16();
-                    let mut reader = ResponseReader::new(outgoing.recorder, status, content_type(response));
+                    let mut reader = ResponseReader::new(outgoing.recorder, status, content_type(&response));
                     self.write_for(request.tenant, reader.push(response.body(), true, || now), now);
                     self.apply(request.tenant, reader.finish(), now);
+                    client.responses.push(response);
                     Event::Responded { status, error: reader.error() }
                 }
                 Action::Relay(body) => {
                     return Some(Served { response: provider.send(&request, bytes(body)), marks: None });
                 }
                 Action::Reply(reply) => {
-                    let mut response = reply.own.map(|own| *own).or(client.last_response).unwrap_or_default();
+                    let mut response = match reply.response {
+                        ReplyWith::Own(own) => *own,
+                        ReplyWith::Last => client.responses.pop().unwrap_or_default(),
+                        ReplyWith::Previous => client.responses.into_iter().nth_back(1).unwrap_or_default(),
+                    };
                     reply.marks.add_to(response.headers_mut());
                     return Some(Served { response, marks: Some(reply.marks) });
                 }
@@ -195,11 +200,14 @@ impl OfflineProxy {
                     AttemptEvent::Recalled(self.memory.recall(request.transcript.chain(), keys, now).into())
                 }
                 AttemptAction::Call(call) => {
-                    let answer = provider.summarise(&request, &call).map(|response| {
-                        let mut reader = call.reader(response.status().as_u16(), content_type(&response));
-                        reader.push(response.body(), true);
-                        Box::new(reader)
-                    });
+                    let answer = provider
+                        .summarise(&request, &call)
+                        .map(|response| {
+                            let mut reader = call.reader(response.status().as_u16(), response.headers());
+                            reader.push(response.body(), true);
+                            Box::new(reader)
+                        })
+                        .map_err(Fault::Failure);
                     AttemptEvent::Answered { answer, abandoned }
                 }
                 AttemptAction::End(outcome) => return outcome,

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::text;
 use crate::api::{
-    Dialect, Part, ToolResult,
+    Dialect, Message, Part, Role,
     json::{self, Unreadable},
 };
+use crate::transcript::TextKind;
 
 /// An argument longer than this is content, not a path or a command.
 const LONG_ARGUMENT: usize = 400;
@@ -16,43 +17,42 @@ const ARGUMENT_OPENING: usize = 120;
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edit {
-    /// Replaces a tool result. The text is frozen, since some clients rewrite their old results.
+    /// Replaces output. The text is frozen, since some clients rewrite their old results.
     Stub(String),
-    /// Keeps this many bytes of a tool result or a paste.
+    /// Keeps this many bytes of output, or of pinned content that had to be cut.
     Clip(usize),
+    /// No new checkpoint has this, because a call stays whole. One that release 0.1.0 stored may.
     ShortenArguments,
 }
 
 impl Edit {
-    pub fn stub(result: &ToolResult) -> String {
-        let is_media = |part: &&Part| matches!(part, Part::Media(_));
-        let texts: Vec<_> = result.content.iter().filter(|part| !is_media(part)).map(text::of_part).collect();
-        let lines: usize = texts.iter().map(|text| text::lines(text)).sum();
-        let bytes: usize = texts.iter().map(|text| text.len()).sum();
-        let media = match result.content.iter().filter(is_media).count() {
-            0 => String::new(),
-            files => format!(", {files} media"),
-        };
-        format!("[Old tool output removed by Plimsoll: {lines} lines, {bytes} bytes{media}]")
-    }
-
     /// Changes the item's part with this index. A part that has no shorter form stays.
     pub fn apply(
         &self,
         dialect: &dyn Dialect,
-        original: &[Part],
+        original: &Message,
         index: usize,
         item: &mut Value,
     ) -> Option<()> {
-        let (part, later) = original.get(index..)?.split_first()?;
+        let role = original.role;
+        let (part, later) = original.parts.get(index..)?.split_first()?;
         let back = later.len();
         match (self, part) {
-            (Self::Stub(stub), Part::Result(_)) => dialect.set_result(item, back, stub),
-            (Self::Clip(keep), Part::Result(result)) => {
-                dialect.set_result(item, back, &text::clip_middle(&text::of_result(result), *keep))
+            (Self::Stub(stub), Part::Result(_) | Part::Other(_)) => dialect.set_result(item, back, stub),
+            (Self::Stub(stub), Part::Text(old)) => find_string(item, old).map(|found| found.clone_from(stub)),
+            (Self::Clip(0), Part::Result(_)) => dialect.set_result(item, back, &text::pinned_removed(1)),
+            (Self::Clip(keep), Part::Result(_) | Part::Other(_)) => {
+                dialect.set_result(item, back, &text::clip_middle(&text::of_part(part), *keep))
             }
-            (Self::Clip(keep), Part::Text(paste)) => {
-                find_string(item, paste).map(|found| *found = text::clip_middle(paste, *keep).into_owned())
+            // The assistant's own words stay whole, or leave with their round.
+            (Self::Clip(keep), Part::Text(old)) if role != Role::Assistant => {
+                let is_output = !matches!(TextKind::of(old), TextKind::Plain | TextKind::Instructions);
+                let clipped =
+                    if is_output { text::clip_middle(old, *keep) } else { text::clip_words(old, *keep) };
+                find_string(item, old).map(|found| *found = clipped.into_owned())
+            }
+            (Self::Clip(_), Part::Media(media)) => {
+                dialect.replace_media(item, media.block, &text::pinned_removed(1))
             }
             (Self::ShortenArguments, Part::Call(_)) => {
                 dialect.arguments_mut(item, back).map(shorten_arguments)
@@ -63,6 +63,23 @@ impl Edit {
 
     pub fn weight(&self) -> usize {
         if let Self::Stub(stub) = self { crate::heap::allocation(stub.capacity()) } else { 0 }
+    }
+}
+
+/// Replaces each image, document and recording in an item by a marker.
+pub fn remove_media(dialect: &dyn Dialect, item: &mut Value) {
+    let original = item.clone();
+    for part in &dialect.read(&original).parts {
+        let parts = if let Part::Result(result) = part {
+            result.content.as_slice()
+        } else {
+            std::slice::from_ref(part)
+        };
+        for part in parts {
+            if let Part::Media(media) = part {
+                dialect.replace_media(item, media.block, &text::of_part(part));
+            }
+        }
     }
 }
 
@@ -77,7 +94,7 @@ fn find_string<'a>(value: &'a mut Value, wanted: &str) -> Option<&'a mut String>
 }
 
 /// Keeps the arguments' shape, and JSON in a string valid.
-pub fn shorten_arguments(arguments: &mut Value) {
+fn shorten_arguments(arguments: &mut Value) {
     let object = arguments.as_str().filter(|text| text.trim_start().starts_with('{'));
     let mut inner = match object.map(|text| json::parse(text.as_bytes())) {
         None | Some(Err(Unreadable::Malformed)) => return shorten(arguments),

@@ -1,8 +1,8 @@
 //! What the ladder's steps share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{Checkpoint, Rewrite, Sizes, Summary};
+use super::{Avoid, Checkpoint, Inventory, Rewrite, Sizes, layout::Layout, sizes::Budgets};
 use crate::{
     Tokens,
     api::Role,
@@ -14,17 +14,33 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Ladder<'a> {
     pub transcript: &'a Transcript,
+    /// It is filled when a step first needs it.
+    pub inventory: &'a OnceLock<Inventory>,
+    pub keep_tools: &'a [String],
     pub sizes: Sizes,
     pub calibration: Calibration,
     /// The model refuses a thinking block whose earlier history has changed.
     pub binds_thinking: bool,
+    pub avoid: Avoid,
 }
 
-impl Ladder<'_> {
+impl<'a> Ladder<'a> {
+    pub(super) fn inventory(&self) -> &'a Inventory {
+        self.inventory.get_or_init(|| Inventory::new(self.transcript, self.keep_tools))
+    }
+
     /// Where the newest rounds begin. None when the model has not yet spoken.
     pub fn cut(&self, base: &Checkpoint) -> Option<Position> {
+        self.cut_within(self.budgets(base).newest_rounds, base)
+    }
+
+    /// The same where nothing crowds the newest rounds. This parses nothing.
+    pub fn usual_cut(&self, base: &Checkpoint) -> Option<Position> {
+        self.cut_within(self.in_our_tokens(self.sizes.budgets().newest_rounds), base)
+    }
+
+    pub(super) fn cut_within(&self, mut room: Tokens, base: &Checkpoint) -> Option<Position> {
         let (_, rounds) = self.transcript.rounds();
-        let mut room = self.in_our_tokens(self.sizes.newest_rounds());
         let mut cut = None;
         for round in rounds.iter().rev() {
             let tokens = round.iter().map(|item| item.info.cost.tokens()).sum();
@@ -32,40 +48,55 @@ impl Ladder<'_> {
             if cut.is_some() && (tokens > room || start < base.cut()) {
                 break;
             }
-            (cut, room) = (Some(start), room - tokens);
+            room -= tokens;
+            if self.avoid.cut != Some(start) {
+                cut = Some(start);
+            }
         }
-        cut
+        cut.map(|cut| cut.max(base.cut()))
+    }
+
+    /// Whether a summary up to `cut` would remove a round that `base` keeps.
+    pub fn removes_more(&self, base: &Checkpoint, cut: Position) -> bool {
+        let first = self.transcript.history().iter().find(|item| item.is_answer());
+        cut > base.cut() && first.is_some_and(|first| first.start < cut)
     }
 
     /// Whether a whole round lies before the newest ones.
     pub fn has_old_rounds(&self) -> bool {
-        let first = self.transcript.history().iter().find(|item| item.role() == Role::Assistant);
-        first.zip(self.cut(&Checkpoint::default())).is_some_and(|(first, cut)| first.start < cut)
+        let whole = Checkpoint::default();
+        self.usual_cut(&whole).is_some_and(|cut| self.removes_more(&whole, cut))
     }
 
-    /// The system messages and tools alone, which no compaction can shrink.
+    /// The size of the system messages and tools alone, which no compaction can shrink.
     pub fn fixed_tokens(&self) -> Tokens {
         let fixed = |item: &&Item| matches!(item.role(), Role::System | Role::Lasting);
         // Later system messages are reminders, most of which go when a client compacts itself.
-        let opening = self.transcript.items().iter().take_while(|item| item.role() != Role::Assistant);
-        self.calibration.count(self.transcript.estimate(opening.filter(fixed).map(|item| &*item.info))).tokens
+        let opening = self.transcript.items().iter().take_while(|item| !item.is_answer());
+        self.count(opening.filter(fixed))
     }
 
-    /// The request as the client sent it, but for thinking that must stay out.
-    pub fn uncompacted(&self, base: &Checkpoint) -> Rewrite {
-        self.freeze(Checkpoint { stripped_before: base.stripped_before, ..Checkpoint::default() })
+    /// The size of the request with all removed that is not pinned.
+    pub(super) fn floor(&self, base: &Checkpoint) -> Tokens {
+        let end = self.transcript.end();
+        let pinned = Layout::new(self.inventory(), self.transcript, base, end, end).pinned_tokens();
+        self.head_tokens() + pinned.scaled(self.calibration.ratio())
     }
 
-    /// Replaces the summary's span, and keeps the edits that lie outside it.
-    pub fn with_summary(&self, base: &Checkpoint, summary: Arc<Summary>) -> Rewrite {
-        let mut edits = base.edits.clone();
-        edits.retain(|position, _| summary.keeps(*position));
-        self.freeze(Checkpoint { summary: Some(summary), edits, stripped_before: base.stripped_before })
+    /// The size of all that is outside the history.
+    pub(super) fn head_tokens(&self) -> Tokens {
+        self.count(self.transcript.head().iter())
+    }
+
+    /// In our own tokens.
+    pub(super) fn budgets(&self, base: &Checkpoint) -> Budgets {
+        self.sizes.budgets_beside(self.floor(base)).scaled(1.0 / self.calibration.ratio())
     }
 
     pub(super) fn freeze(&self, mut checkpoint: Checkpoint) -> Rewrite {
+        checkpoint.made_at = self.transcript.end();
         if self.binds_thinking || checkpoint.stripped_before > Position::START {
-            checkpoint.stripped_before = self.transcript.end();
+            checkpoint.stripped_before = self.transcript.stem();
         }
         let mut rewrite = Rewrite::new(self.transcript, Arc::new(checkpoint), &self.calibration);
         rewrite.count = self.calibration.count_after_compaction(rewrite.estimated);
@@ -73,6 +104,10 @@ impl Ladder<'_> {
     }
 
     pub(super) fn in_our_tokens(&self, providers: Tokens) -> Tokens {
-        Tokens((providers.as_f64() / self.calibration.ratio()) as u64)
+        providers.scaled(1.0 / self.calibration.ratio())
+    }
+
+    fn count<'i>(&self, items: impl Iterator<Item = &'i Item>) -> Tokens {
+        self.calibration.count(self.transcript.estimate(items.map(|item| &*item.info))).tokens
     }
 }

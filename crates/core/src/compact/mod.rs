@@ -1,20 +1,38 @@
 //! The compaction ladder: a transcript in, a checkpoint out.
 
+mod calls;
 mod checkpoint;
 mod clip;
 mod edit;
+mod entry;
+mod inventory;
+mod kinds;
 mod ladder;
+mod layout;
 mod ledger;
-mod prune;
+mod loops;
+mod media;
+mod names;
+mod outcome;
+mod pinned_cuts;
+mod pins;
+mod pointer;
+mod render;
 mod rewrite;
 mod sizes;
 mod summary;
 mod summary_prompts;
 mod text;
-mod user_words;
+mod ties;
+mod witness;
+mod working_set;
 
-pub use checkpoint::{Checkpoint, Summary};
+pub use checkpoint::{Avoid, Checkpoint, Notes, Summary};
+pub use inventory::Inventory;
 pub use ladder::Ladder;
+pub use loops::Progress;
 pub use rewrite::Rewrite;
-pub use sizes::Sizes;
+pub use sizes::{Sizes, knob};
+pub use summary::SummaryPlan;
 pub use summary_prompts::SummaryPrompts;
+pub use witness::Witness;

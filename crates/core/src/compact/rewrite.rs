@@ -4,12 +4,17 @@ use std::{convert::Infallible, sync::Arc};
 
 use serde_json::Value;
 
-use super::checkpoint::{Checkpoint, Segment, Summary};
+use super::{
+    checkpoint::{Checkpoint, Segment, Summary},
+    edit::{self, Edit},
+    pointer, text,
+};
 use crate::{
     Tokens,
     api::{Part, Role},
     count::{Calibration, Estimate},
-    transcript::{CACHE_MARKS, Item, ItemInfo, Position, Rewritten, Transcript, write_array},
+    limit::BodyLimit,
+    transcript::{Block, CACHE_MARKS, Item, ItemInfo, Kind, Position, Rewritten, Transcript, write_array},
 };
 
 #[derive(Clone)]
@@ -73,6 +78,34 @@ impl Rewrite {
         Arc::ptr_eq(&self.checkpoint, &other.checkpoint)
     }
 
+    /// Whether the body has more bytes or media than the provider takes.
+    pub fn exceeds(&self, transcript: &Transcript, limit: BodyLimit) -> bool {
+        let has_too_many = limit.images.is_some_and(|most| self.media(transcript) > most);
+        // A rewritten body is all but never larger than the client's, and measuring one passes over it.
+        has_too_many
+            || limit
+                .bytes
+                .is_some_and(|most| transcript.body().len() as u64 > most && self.bytes(transcript) > most)
+    }
+
+    pub fn media(&self, transcript: &Transcript) -> u64 {
+        match &self.entries {
+            Some(entries) => entries
+                .iter()
+                .filter_map(|entry| entry.info(transcript))
+                .map(|info| u64::from(info.media))
+                .sum(),
+            None => transcript.items().iter().map(|item| u64::from(item.info.media)).sum(),
+        }
+    }
+
+    pub fn bytes(&self, transcript: &Transcript) -> u64 {
+        let size = |items: &mut dyn Iterator<Item = &[u8]>| items.map(|item| item.len() + 1).sum::<usize>();
+        let Some(items) = self.items(transcript) else { return transcript.body().len() as u64 };
+        let original = size(&mut transcript.items().iter().map(|item| transcript.raw(item)));
+        (transcript.body().len() + size(&mut items.into_iter())).saturating_sub(original) as u64
+    }
+
     /// The body to send, with `changes` to its top-level fields. None when it is the client's own.
     pub fn body(&self, transcript: &Transcript, changes: &[(&str, Value)]) -> Option<Vec<u8>> {
         let items = self.items(transcript);
@@ -126,25 +159,50 @@ fn lay_out<E: Copy>(
     if let Some(summary) = &checkpoint.summary {
         entries
             .extend(history().filter(|(_, item)| goes_first(item)).map(|(index, _)| Entry::Original(index)));
-        entries.push(rewritten(summary.id, &|| summary_message(transcript, summary))?);
+        let key = reader.secret.of((summary.id, checkpoint.media_before));
+        entries.push(rewritten(key, &|| summary_message(transcript, summary, checkpoint.media_before))?);
     }
     for (index, item) in history().filter(|(_, item)| checkpoint.keeps(item.start) && !goes_first(item)) {
         let strip = item.info.has_thinking && item.start < checkpoint.stripped_before;
         let edits = checkpoint.edits.range(item.start..item.end());
         let edits: Vec<_> =
             edits.filter_map(|(position, edit)| Some((position.blocks_since(item.start)?, edit))).collect();
-        if edits.is_empty() && !strip {
+        let drop_media = item.info.media > 0 && item.start < checkpoint.media_before;
+        let is_pointer = |(position, block): &(Position, &Block)| {
+            matches!(block.kind, Kind::Result { points_back: true, .. })
+                && *position >= checkpoint.newest
+                && checkpoint.compacts()
+        };
+        let has_pointer = item.blocks().any(|block| is_pointer(&block));
+        if edits.is_empty() && !strip && !drop_media && !has_pointer {
             entries.push(Entry::Original(index));
             continue;
         }
-        entries.push(rewritten(reader.secret.of((item.hash(), strip, &edits)), &|| {
-            let (dialect, original) = (reader.api.dialect(), transcript.parse(item));
-            let (parts, mut json) = (dialect.read(&original).parts, original.clone());
+        // What a pointer gets depends on the history before it, and on what the checkpoint hides of that.
+        let hidden = has_pointer.then(|| {
+            (
+                transcript.prefix(item.end()),
+                checkpoint.summary.as_ref().map(|summary| summary.id),
+                &checkpoint.edits,
+            )
+        });
+        entries.push(rewritten(reader.secret.of((item.hash(), strip, drop_media, &edits, hidden)), &|| {
+            let dialect = reader.api.dialect();
+            let original = transcript.parse(item);
+            let message = dialect.read(&original);
+            let mut json = original.clone();
+            let mut apply = |offset: usize, edit: &Edit| {
+                edit.apply(dialect, &message, item.info.blocks.get(offset)?.part, &mut json)
+            };
+            for (position, _) in item.blocks().filter(is_pointer) {
+                pointer::hidden_source(transcript, checkpoint, position)
+                    .and_then(|text| apply(position.0 - item.start.0, &Edit::Stub(text)));
+            }
             for (offset, edit) in &edits {
-                item.info
-                    .blocks
-                    .get(*offset)
-                    .and_then(|block| edit.apply(dialect, &parts, block.part, &mut json));
+                apply(*offset, edit);
+            }
+            if drop_media {
+                edit::remove_media(dialect, &mut json);
             }
             if strip {
                 dialect.strip_thinking(&mut json);
@@ -155,7 +213,7 @@ fn lay_out<E: Copy>(
     Ok(entries)
 }
 
-fn summary_message(transcript: &Transcript, summary: &Summary) -> Value {
+fn summary_message(transcript: &Transcript, summary: &Summary, media_before: Position) -> Value {
     let (dialect, history) = (transcript.reader.api.dialect(), transcript.history());
     // Segments are in order, so each item is read once.
     let (mut read, mut attached) = (None, Vec::new());
@@ -164,7 +222,13 @@ fn summary_message(transcript: &Transcript, summary: &Summary) -> Value {
         Segment::Attachment(position) => {
             let item = history.get(history.partition_point(|item| item.end() <= *position))?;
             if read.replace(item.start) != Some(item.start) {
-                attached = dialect.read(&transcript.parse(item)).parts.iter().map(attachment).collect();
+                let block = |part: &Part| match part {
+                    Part::Media(_) if item.start < media_before => {
+                        Some(dialect.text_block(&text::of_part(part)))
+                    }
+                    _ => attachment(part),
+                };
+                attached = dialect.read(&transcript.parse(item)).parts.iter().map(block).collect();
             }
             attached.get_mut(item.info.blocks.get(position.blocks_since(item.start)?)?.part)?.take()
         }

@@ -8,13 +8,47 @@ use crate::api::{Part, ToolResult};
 
 /// About `keep` bytes of `text`, half from each end, with a marker for the rest.
 pub fn clip_middle(text: &str, keep: usize) -> Cow<'_, str> {
+    clip(text, keep, "")
+}
+
+/// The same for what the user wrote, which no tool can fetch again.
+pub fn clip_words(text: &str, keep: usize) -> Cow<'_, str> {
+    if keep == 0 {
+        pinned_removed(1).into()
+    } else {
+        clip(text, keep, " for lack of room. Ask the user to resend what you need")
+    }
+}
+
+fn clip<'a>(text: &'a str, keep: usize, advice: &str) -> Cow<'a, str> {
     if text.len() <= keep {
         return Cow::Borrowed(text);
     }
     let (head, rest) = text.split_at(text.ceil_char_boundary(keep / 2));
     let (middle, tail) = rest.split_at(rest.floor_char_boundary(rest.len().saturating_sub(keep - keep / 2)));
-    let cut = format!("{head}\n[... {} characters removed by Plimsoll ...]\n{tail}", middle.chars().count());
+    let cut = format!(
+        "{head}\n[... {} characters removed by Plimsoll{advice} ...]\n{tail}",
+        middle.chars().count()
+    );
     if cut.len() < text.len() { Cow::Owned(cut) } else { Cow::Borrowed(text) }
+}
+
+/// The marker for pinned content that had to go.
+pub fn pinned_removed(count: usize) -> String {
+    let what = if count == 1 {
+        "A message, attachment or instruction was".to_owned()
+    } else {
+        format!("{count} messages, attachments or instructions were")
+    };
+    format!(
+        "[{what} removed by Plimsoll for lack of room. If you need what is gone, load it again or ask the user to resend it.]"
+    )
+}
+
+/// The attribute that names a message's speaker, with a space before it.
+pub fn speaker(name: Option<&str>) -> String {
+    name.map(|name| format!(" name={}", escape(&Value::from(name).to_string()).replace('>', "&gt;")))
+        .unwrap_or_default()
 }
 
 /// The first `count` characters.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Breaker, BreakerState, Cause};
-use crate::{Time, Tokens, settings::BreakerSettings, transcript::Prefix};
+use crate::{Time, Tokens, compact::Avoid, settings::BreakerSettings, transcript::Prefix};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AttemptLimits {
@@ -11,11 +11,19 @@ pub struct AttemptLimits {
     /// Set when an attempt did not get under the threshold. It holds the size of that summary's
     /// notes, from which to judge whether another would.
     pub guard: Option<Tokens>,
-    /// The number of summaries, signals and looping prunes in `turn`, which the cap bounds.
+    /// The number of written summaries and signals in `turn`, which the cap bounds.
     #[serde(rename = "spent")]
     pub attempts_this_turn: u32,
     /// The history up to the turn's first block.
     pub turn: Prefix,
+    /// The number of compactions in a row between which the agent only repeated itself.
+    #[serde(default)]
+    pub loops: u32,
+    /// A retry in `turn` has shown that the provider's error is the client's, and not our rewrite's.
+    #[serde(default)]
+    pub client_is_at_fault: bool,
+    #[serde(default)]
+    pub avoid: Avoid,
 }
 
 /// A summary that brought its request within the limit.
@@ -32,7 +40,7 @@ impl AttemptLimits {
         if turn == self.turn {
             self
         } else {
-            Self { breaker: self.breaker, guard: None, attempts_this_turn: 0, turn }
+            Self { breaker: self.breaker, avoid: self.avoid, turn, ..Self::default() }
         }
     }
 

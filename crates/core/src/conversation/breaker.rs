@@ -48,6 +48,8 @@ pub enum Cause {
     CutOff,
     #[error("the summariser declined to write notes")]
     Declined,
+    #[error("the summary call was larger than the provider's whole quota")]
+    OverQuota,
     #[error("the summariser's window left no room for the history")]
     NoRoom,
     #[error("the request was still over the limit with its summary")]
@@ -61,6 +63,8 @@ pub struct Breaker {
     /// The number of failed attempts in a row.
     pub failures: u32,
     pub last_failure: Option<Cause>,
+    #[serde(default)]
+    failed_at: Time,
     open_until: Option<Time>,
     /// The client has had this cooldown's one signal.
     pub(crate) signalled: bool,
@@ -82,10 +86,24 @@ impl Breaker {
     pub fn fail(&mut self, cause: Cause, settings: &BreakerSettings, now: Time) {
         self.failures = self.failures.saturating_add(1).min(settings.failures);
         self.last_failure = Some(cause);
+        self.failed_at = now;
         if self.failures == settings.failures || self.open_until.is_some() {
             self.open_until = Some(now + settings.cooldown);
             self.signalled = false;
         }
+    }
+
+    /// The breaker without its last failure, if a client's own request met the same fault around then.
+    /// The provider was down, and the summariser is not to blame.
+    pub fn excused_by(self, status: u16, at: Time) -> Option<Self> {
+        const AROUND: Duration = Duration::from_secs(30);
+        let is_same = match self.last_failure? {
+            Cause::Status(own) => own == status || own.min(status) >= 500,
+            Cause::Connection => status >= 500,
+            _ => false,
+        };
+        let failures = self.failures.saturating_sub(1);
+        (is_same && at + AROUND >= self.failed_at).then(|| Self { failures, ..Self::default() })
     }
 
     pub fn close(&mut self) {

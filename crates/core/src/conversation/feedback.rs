@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Time, Tokens,
     api::failure::Overflow,
-    count::{self, Anchor, Calibration, Estimate},
-    limit::{Learned, Limit},
+    count::{Anchor, Calibration, Estimate},
+    limit::{Discovered, Learned, Limit},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,31 @@ pub struct ProviderFeedback {
     pub route: u64,
     pub anchor: Option<Anchor>,
     pub limit: Option<Learned>,
+    /// What errors have shown of the limits on a body's bytes and media.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<(Option<u64>, Option<u64>)>,
+}
+
+/// What an overflow error teaches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lesson {
+    /// It holds the limit that the error states for the whole tenant, if it states one.
+    Learned(Option<Learned>),
+    /// The provider has just accepted a larger request, so the error must come again to be believed.
+    Doubtful,
+    /// This request cannot have exceeded a real limit.
+    Implausible,
+}
+
+/// No model in use has a smaller window, so a smaller figure is something else.
+const SMALLEST_LIMIT: Tokens = Tokens(1_000);
+/// A provider's count can be this many times our upper bound.
+const MAX_UNDERCOUNT: u64 = 3;
+
+/// Whether a request of at most this size can have caused the error.
+pub fn is_plausible(overflow: Overflow, size: Tokens, output_cap: Option<Tokens>) -> bool {
+    let most = size * MAX_UNDERCOUNT + output_cap.unwrap_or_default();
+    overflow.limit.map_or(size > SMALLEST_LIMIT * 4 / 3, |limit| (SMALLEST_LIMIT..most).contains(&limit))
 }
 
 /// A request as it went to the provider.
@@ -28,6 +53,9 @@ pub struct SentRequest {
     pub truncates: bool,
     /// Part of the prompt was held by the provider.
     pub partial: bool,
+    pub discovered: Discovered,
+    /// The largest input that was lately accepted on this route.
+    pub accepted: Option<Tokens>,
 }
 
 impl ProviderFeedback {
@@ -42,16 +70,31 @@ impl ProviderFeedback {
     pub fn used(&mut self, sent: &SentRequest, reported: Tokens) -> bool {
         let truncated = sent.truncates
             && sent.limit.is_some_and(|limit| reported.max(sent.estimated.low) >= limit.ceiling);
-        let is_size = !truncated && !sent.partial && count::is_plausible(sent.estimated, reported);
+        let mut calibration = Calibration { anchor: self.anchor, cautious: false };
+        let is_size =
+            !truncated && !sent.partial && calibration.learn_usage(sent.estimated, reported, sent.exact_text);
+        self.anchor = calibration.anchor;
         if is_size {
-            self.counted(sent.estimated, sent.exact_text, reported);
             self.limit = self.limit.filter(|own| reported <= own.limit.ceiling);
         }
         is_size
     }
 
-    /// Takes an overflow error, and returns the limit that it states for the whole tenant.
-    pub fn overflowed(&mut self, sent: &SentRequest, overflow: Overflow, now: Time) -> Option<Learned> {
+    pub fn overflowed(&mut self, sent: &SentRequest, overflow: Overflow, now: Time) -> Lesson {
+        if !is_plausible(
+            overflow,
+            if sent.partial { Tokens::MAX } else { sent.estimated.high },
+            sent.output_cap,
+        ) {
+            return Lesson::Implausible;
+        }
+        let implied = overflow.limit.or((!sent.partial).then_some(sent.estimated.high));
+        let is_confirmed =
+            sent.discovered.window.zip(implied).is_some_and(|(listed, implied)| listed.tokens <= implied);
+        if !is_confirmed && sent.accepted.zip(implied).is_some_and(|(accepted, implied)| implied < accepted) {
+            return Lesson::Doubtful;
+        }
+        let learned = |limit| Learned::new(limit, sent.discovered, now);
         let stated = Limit::stated(overflow, sent.limit);
         // What the provider holds is not in our count, so its size would mislead every later request.
         if !sent.partial {
@@ -64,9 +107,9 @@ impl ProviderFeedback {
                 Some(limit) if limit.explains(input, sent.output_cap) => stated,
                 known => Some(Limit::guessed(known, input, sent.output_cap, accepted)),
             };
-            self.limit = limit.map(|limit| Learned::new(limit, now)).or(self.limit);
+            self.limit = limit.map(learned).or(self.limit);
         }
-        stated.map(|limit| Learned::new(limit, now))
+        Lesson::Learned(stated.map(learned))
     }
 }
 
@@ -87,6 +130,8 @@ mod tests {
             exact_text: true,
             truncates: false,
             partial: false,
+            discovered: Discovered::default(),
+            accepted: None,
         }
     }
 
@@ -94,7 +139,7 @@ mod tests {
     fn an_overflow_without_numbers_stays_in_its_conversation() {
         let mut feedback = ProviderFeedback::default();
         assert!(feedback.used(&sent(18_000), Tokens(18_000)));
-        assert_eq!(feedback.overflowed(&sent(20_000), Overflow::default(), Time(0)), None);
+        assert_eq!(feedback.overflowed(&sent(20_000), Overflow::default(), Time(0)), Lesson::Learned(None));
         let limit = feedback.limit.unwrap().limit;
         assert_eq!((limit.window.tokens.0, limit.ceiling.0), (18_000, 19_999));
     }

@@ -6,8 +6,16 @@ use super::{Keys, Kind, Record, RecordKey};
 use crate::{Time, transcript::Position};
 
 /// The kinds that are looked up by their longest stored prefix.
-pub const CHAINED: [Kind; 6] =
-    [Kind::Seen, Kind::Refused, Kind::Checkpoint, Kind::Summary, Kind::AttemptLimits, Kind::FirstChild];
+pub const CHAINED: [Kind; 8] = [
+    Kind::Seen,
+    Kind::Refused,
+    Kind::Stem,
+    Kind::Checkpoint,
+    Kind::Notes,
+    Kind::CacheUsed,
+    Kind::AttemptLimits,
+    Kind::FirstChild,
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stored {
@@ -24,7 +32,7 @@ impl Stored {
     /// Whether the record itself shows that it serves more than a one-off prompt.
     pub(super) fn is_running(&self) -> bool {
         match &self.record {
-            Record::Seen(seen) => seen.running,
+            Record::Seen(seen) | Record::Stem(seen) => seen.running,
             Record::Status(status) => status.requests > 1,
             _ => !CHAINED.contains(&self.kind()),
         }

@@ -2,6 +2,7 @@
 
 mod attempt_limits;
 mod breaker;
+mod checkpoints;
 mod feedback;
 mod found;
 mod keys;
@@ -18,7 +19,8 @@ mod write;
 
 pub use attempt_limits::{AttemptLimits, WrittenSummary};
 pub use breaker::{Breaker, BreakerState, Cause};
-pub use feedback::{ProviderFeedback, SentRequest};
+pub use checkpoints::{Checkpoints, StoredCheckpoint, suits};
+pub use feedback::{Lesson, ProviderFeedback, SentRequest, is_plausible as is_plausible_overflow};
 pub use found::{CHAINED, Found, Stored};
 pub use keys::{Keys, RecordKey, Route, Session, TenantRule};
 pub use memory::{Conversation, Memory};

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptLimits, ConversationId, ProviderFeedback, Status};
+use super::{AttemptLimits, Checkpoints, ConversationId, ProviderFeedback, Status};
 use crate::{
-    compact::{Checkpoint, Summary},
+    Time,
+    compact::Notes,
     heap::allocation,
     limit::Learned,
     transcript::{Position, Prefix},
@@ -24,10 +25,17 @@ pub enum Record {
     Seen(Box<Seen>),
     /// Stored under a whole request. It becomes false once the same request has gone through.
     Refused(bool),
-    /// Stored under the whole request that first used the checkpoint.
-    Checkpoint(Arc<Checkpoint>),
-    /// Stored under the summary's cut.
-    Summary(Arc<Summary>),
+    /// The same as `Seen`, stored under a request without its closing messages.
+    Stem(Box<Seen>),
+    /// Stored under the request that first used the newest checkpoint, without its closing messages.
+    Checkpoint(Arc<Checkpoints>),
+    /// Stored under the last block that the notes cover.
+    #[serde(rename = "summary")]
+    #[strum_discriminants(strum(serialize = "summary"))]
+    Notes(Arc<Notes>),
+    /// When a request last used the provider's cache of this history. It is stored under the model's
+    /// first answer, which all forks share, and only with `economy`.
+    CacheUsed(Time),
     /// Stored under a cut, and never earlier than the record that it updates.
     #[serde(rename = "control")]
     #[strum_discriminants(strum(serialize = "control"))]
@@ -51,14 +59,14 @@ impl Record {
     /// Roughly the bytes of memory that the record holds beyond its own size.
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Seen(_) => allocation(size_of::<Seen>()),
+            Self::Seen(_) | Self::Stem(_) => allocation(size_of::<Seen>()),
             Self::Checkpoint(checkpoint) => checkpoint.weight(),
-            Self::Summary(summary) => summary.weight(),
+            Self::Notes(notes) => notes.weight(),
             Self::AttemptLimits(_) => allocation(size_of::<AttemptLimits>()),
             Self::ClientCompaction(_) => allocation(size_of::<PendingClientCompaction>()),
             Self::Limit(_) => allocation(size_of::<Learned>()),
             Self::Status(status) => allocation(size_of::<Status>()) + allocation(status.model.len()),
-            Self::Refused(_) | Self::FirstChild(_) => 0,
+            Self::Refused(_) | Self::FirstChild(_) | Self::CacheUsed(_) => 0,
         }
     }
 }
@@ -72,6 +80,9 @@ pub struct Seen {
     pub session: Option<u64>,
     #[serde(rename = "lessons")]
     pub feedback: ProviderFeedback,
+    /// The end of the conversation's first request. Others may share any shorter prefix.
+    #[serde(default)]
+    pub opening: Position,
 }
 
 /// A client that compacts itself replaces its history, so its session carries the state across.

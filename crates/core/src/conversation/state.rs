@@ -5,11 +5,12 @@
 use std::sync::Arc;
 
 use super::{
-    AttemptLimits, ConversationId, Found, Keys, PendingClientCompaction, ProviderFeedback, Record, Seen,
-    Write, Writes,
+    AttemptLimits, Checkpoints, ConversationId, Found, Keys, PendingClientCompaction, ProviderFeedback,
+    Record, Seen, StoredCheckpoint, Write, Writes,
 };
 use crate::{
-    compact::{Checkpoint, Summary},
+    Time, Tokens,
+    compact::Notes,
     limit::Learned,
     transcript::{Position, Prefix, Transcript},
 };
@@ -18,8 +19,12 @@ use crate::{
 pub struct ConversationState {
     /// The record that will be stored under this request.
     pub seen: Seen,
-    pub checkpoint: Option<Arc<Checkpoint>>,
-    pub summary: Option<Arc<Summary>>,
+    checkpoints: Option<(Position, Arc<Checkpoints>)>,
+    /// The notes that reach furthest. They may be in use already.
+    pub notes: Option<Arc<Notes>>,
+    pub cache_used: Option<Time>,
+    /// A record was ignored, because it cannot belong under its key.
+    pub has_bad_record: bool,
     pub limits: AttemptLimits,
     /// Where `limits` is stored, if it is.
     pub limits_at: Option<Position>,
@@ -36,15 +41,25 @@ impl ConversationState {
     pub fn new(found: Found, transcript: &Transcript, keys: Keys) -> Self {
         let session = keys.has_session.then_some(keys.session.0.short());
         let conversation = ConversationId::of(transcript.whole().map_or(keys.route.0, |whole| whole.0));
-        let mut state = Self { seen: Seen { conversation, session, ..Seen::default() }, ..Self::default() };
+        let mut state = Self {
+            seen: Seen { conversation, session, opening: transcript.end(), ..Seen::default() },
+            ..Self::default()
+        };
         let mut earlier = None;
+        let mut stem = None;
         let mut first_child = None;
         for (position, stored) in found.0.into_iter().flatten() {
             match stored.record {
                 Record::Seen(seen) => earlier = Some((position, *seen)),
                 Record::Refused(refused) => state.refused_at = refused.then_some(position),
-                Record::Checkpoint(checkpoint) => state.checkpoint = Some(checkpoint),
-                Record::Summary(summary) => state.summary = Some(summary),
+                Record::Stem(seen) => stem = Some((position, *seen)),
+                Record::Checkpoint(all) if all.0.iter().any(|one| one.checkpoint.reach() > position) => {
+                    state.has_bad_record = true
+                }
+                Record::Checkpoint(all) => state.checkpoints = Some((position, all)),
+                Record::Notes(notes) if notes.end > position => state.has_bad_record = true,
+                Record::Notes(notes) => state.notes = notes.witness.holds_for(transcript).then_some(notes),
+                Record::CacheUsed(time) => state.cache_used = Some(time),
                 Record::AttemptLimits(limits) => {
                     state.limits = *limits;
                     state.limits_at = Some(position);
@@ -54,6 +69,14 @@ impl ConversationState {
                 Record::Limit(learned) => state.stated = Some(*learned),
                 Record::Status(_) => {}
             }
+        }
+        // The client has dropped or changed its closing messages. Without a new answer, this is the same
+        // request again, or a prompt that shares only its examples with another.
+        if let Some((position, seen)) = stem
+            && earlier.is_none_or(|(at, _)| at < position)
+            && (transcript.answered_since(position) || (seen.running && earlier.is_none()))
+        {
+            earlier = Some((position, Seen { opening: seen.opening.min(position), ..seen }));
         }
         if let Some((position, seen)) = earlier {
             let first_child = first_child.filter(|(at, _)| *at == position).map(|(_, first)| first);
@@ -84,6 +107,9 @@ impl ConversationState {
         transcript: &Transcript,
     ) {
         self.seen.running = earlier.running || transcript.answered_since(position);
+        if self.seen.running {
+            self.seen.opening = earlier.opening;
+        }
         // Prompts that differ only in their system message look alike until the model has spoken.
         if transcript.has_answer() {
             self.seen.feedback = earlier.feedback;
@@ -118,9 +144,10 @@ impl ConversationState {
     }
 
     /// Where a change to the limits is stored. It is at the cut, so that a retry with another last
-    /// message finds it, and past the model's first words, so that no shared opening does.
+    /// message finds it, and past the first request and answer, so that no shared opening does.
     pub fn limits_place(&self, transcript: &Transcript, cut: Option<Position>) -> (Position, Prefix) {
-        let earliest = transcript.first_answer_end().unwrap_or(transcript.end());
+        let past_opening = (self.seen.opening + 1).min(transcript.end());
+        let earliest = transcript.first_answer_end().unwrap_or(transcript.end()).max(past_opening);
         let position = earliest.max(cut.unwrap_or_default()).max(self.limits_at.unwrap_or_default());
         (position, transcript.prefix(position).unwrap_or_default())
     }
@@ -132,10 +159,26 @@ impl ConversationState {
         Write::put(prefix, Record::AttemptLimits(Box::new(limits)))
     }
 
+    /// The checkpoint to use under this limit.
+    pub fn checkpoint(&self, limit: Tokens, transcript: &Transcript) -> Option<&StoredCheckpoint> {
+        let stored = self.checkpoints.as_ref()?.1.for_limit(limit)?;
+        (stored.checkpoint.applies_to(transcript) && stored.witness.holds_for(transcript)).then_some(stored)
+    }
+
+    /// The limit that the newest checkpoint was made for.
+    pub fn last_limit(&self) -> Option<Tokens> {
+        self.checkpoints.as_ref()?.1.0.first()?.made_for
+    }
+
     /// Takes a checkpoint into use, and returns the write that stores it.
-    pub fn set_checkpoint(&mut self, checkpoint: Arc<Checkpoint>, transcript: &Transcript) -> Option<Write> {
-        self.checkpoint = Some(checkpoint.clone());
-        Some(Write::put(transcript.whole()?, Record::Checkpoint(checkpoint)))
+    pub fn set_checkpoint(&mut self, stored: StoredCheckpoint, transcript: &Transcript) -> Option<Write> {
+        // A one-off prompt's checkpoint must not reach the prompts that share its examples.
+        let shortest = if self.seen.running { transcript.stem() } else { transcript.end() };
+        let (found_at, others) = self.checkpoints.take().unwrap_or_default();
+        let position = shortest.max(stored.checkpoint.reach()).max(found_at);
+        let all = Arc::new(others.with(stored));
+        self.checkpoints = Some((position, all.clone()));
+        Some(Write::put(transcript.prefix(position)?, Record::Checkpoint(all)))
     }
 
     /// The writes that mark the request as seen, and as sent or refused.
@@ -143,6 +186,8 @@ impl ConversationState {
         let mut writes = Writes::new();
         let Some(whole) = transcript.whole() else { return writes };
         writes.push(Write::put(whole, Record::Seen(Box::new(self.seen))));
+        writes
+            .extend(transcript.stem_prefix().map(|stem| Write::put(stem, Record::Stem(Box::new(self.seen)))));
         if refused != (self.refused_at == Some(transcript.end())) {
             writes.push(Write::put(whole, Record::Refused(refused)));
         }

@@ -3,7 +3,7 @@
 //! its own and a migration from the old one.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Kind, Record};
 
@@ -34,10 +34,18 @@ pub fn decode(bytes: &[u8], kind: Kind) -> Result<Option<Record>, Unreadable> {
 }
 
 /// Turns a version 1 record, such as `{"refused":true}`, into one of the same kind in today's shape.
-/// Returns None for a record that does not carry over.
-#[expect(clippy::unnecessary_wraps, reason = "every record carries over so far")]
-fn migrate(version_1: Value) -> Option<Value> {
-    Some(version_1)
+/// Returns None for a record that does not carry over. Every field that version 2 adds has a default.
+fn migrate(mut record: Value) -> Option<Value> {
+    let notes = |summary: &Value| json!({"text": summary["notes"], "end": summary["cut"]});
+    if let Some(summary) = record.get_mut("summary") {
+        *summary = notes(summary);
+    } else if let Some(checkpoint) = record.get_mut("checkpoint") {
+        if let Some(summary) = checkpoint.get_mut("summary").filter(|summary| !summary.is_null()) {
+            *summary.get_mut("notes")? = notes(&summary.clone());
+        }
+        *checkpoint = json!([{"checkpoint": checkpoint.take()}]);
+    }
+    Some(record)
 }
 
 #[cfg(test)]
@@ -45,6 +53,27 @@ mod tests {
     use super::*;
 
     const VERSION_1: &str = include_str!("../../tests/fixtures/records-v1.jsonl");
+
+    /// Whether `new` has all that `old` has.
+    fn holds(new: &Value, old: &Value) -> bool {
+        match old {
+            Value::Object(members) => members.iter().all(|(key, old)| holds(&new[key], old)),
+            Value::Array(values) => values.iter().enumerate().all(|(at, old)| holds(&new[at], old)),
+            _ => new == old,
+        }
+    }
+
+    #[test]
+    fn version_1_notes_cover_the_history_up_to_their_cut() {
+        let read = |kind| VERSION_1.lines().find_map(|line| decode(line.as_bytes(), kind).ok()?);
+        let (Some(Record::Notes(notes)), Some(Record::Checkpoint(stored))) =
+            (read(Kind::Notes), read(Kind::Checkpoint))
+        else {
+            panic!()
+        };
+        assert_eq!((notes.text.as_str(), notes.end.0), ("Goal: fix the build.", 40));
+        assert_eq!(stored.0[0].checkpoint.notes(), Some(&notes));
+    }
 
     #[test]
     fn every_version_1_record_opens_whole_and_is_written_as_version_2() {
@@ -57,7 +86,7 @@ mod tests {
 
             let bytes = encode(&record).unwrap();
             let new: Versioned<Value> = serde_json::from_slice(&bytes).unwrap();
-            assert_eq!((new.version, new.record), (2, migrated));
+            assert!(new.version == 2 && holds(&new.record, &migrated), "{line}");
             assert_eq!(decode(&bytes, kind), Ok(Some(record)));
         }
     }

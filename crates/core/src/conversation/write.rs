@@ -23,6 +23,6 @@ impl Write {
 
     /// Whether another replica must find this before the conversation's next request.
     pub fn is_urgent(&self) -> bool {
-        matches!(self, Self::Put(_, record) if !matches!(record, Record::Seen(_) | Record::FirstChild(_)))
+        matches!(self, Self::Put(_, record) if !matches!(record, Record::Seen(_) | Record::Stem(_) | Record::FirstChild(_) | Record::CacheUsed(_)))
     }
 }

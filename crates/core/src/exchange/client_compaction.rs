@@ -6,7 +6,9 @@ use super::{AttemptKind, Effects, Report, context::Context};
 use crate::{
     Time,
     compact::Checkpoint,
-    conversation::{AttemptLimits, Cause, PendingClientCompaction, Record, Write},
+    conversation::{
+        AttemptLimits, Cause, Checkpoints, PendingClientCompaction, Record, StoredCheckpoint, Write,
+    },
     transcript::{Position, Prefix},
 };
 
@@ -45,14 +47,15 @@ pub fn resume(context: &mut Context, pending: PendingClientCompaction, now: Time
     let replaced = transcript.prefix(position) != Some(place);
     let mut limits = pending.limits;
     if replaced {
+        context.state.seen.opening = Position::START;
         limits = limits.continued_as(context.state.turn(transcript).1);
         place = transcript.whole().unwrap_or(place);
         if request.model.binds_thinking && request.settings.mode.rewrites() {
-            strip_kept_thinking(context, effects);
+            strip_kept_thinking(context, now, effects);
         }
     }
     if pending.signalled {
-        let current = context.current();
+        let current = context.current(now);
         let still_over = context.decision_input(&current, now).is_over(&current);
         let before = limits.breaker.state(now);
         limits.signal_ended(still_over, &request.settings.breaker, now);
@@ -74,13 +77,14 @@ pub fn resume(context: &mut Context, pending: PendingClientCompaction, now: Time
 }
 
 /// The client keeps the thinking in its last rounds, which was signed over the old history.
-fn strip_kept_thinking(context: &mut Context, effects: &mut Effects) {
-    context.strip_thinking(effects);
+fn strip_kept_thinking(context: &mut Context, now: Time, effects: &mut Effects) {
+    context.strip_thinking(now, effects);
     // The client's next compaction request leaves out the newest rounds, so it need not extend this one.
     let transcript = &context.request.transcript;
-    let opening = transcript.first_answer_end().filter(|end| *end < transcript.end());
+    let opening = transcript.first_answer_end().filter(|end| *end < transcript.stem());
     if let Some(prefix) = opening.and_then(|end| transcript.prefix(end)) {
         let stripped = Checkpoint::default().stripping_before(transcript.end());
-        context.save([Write::put(prefix, Record::Checkpoint(Arc::new(stripped)))], effects);
+        let stored = StoredCheckpoint { checkpoint: Arc::new(stripped), ..StoredCheckpoint::default() };
+        context.save([Write::put(prefix, Record::Checkpoint(Arc::new(Checkpoints(vec![stored]))))], effects);
     }
 }

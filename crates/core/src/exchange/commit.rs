@@ -1,15 +1,20 @@
 //! The records and reports that follow from acting on a decision.
 
 use super::{
-    Effects, Marks, Outcome, Outgoing, Reply, Report, SummaryAttempt, UsageRecorder, client_compaction,
+    Effects, Marks, Outcome, Outgoing, Reply, ReplyWith, Report, SummaryAttempt, client_compaction,
     context::Context,
-    decide::{Choice, Decision},
+    decide::{Choice, Decision, SummaryOrder},
     outgoing::LastSent,
     reply,
 };
 use crate::{
-    Time, Tokens, api::Reason, clients::Signal, compact::Rewrite, quota::OverQuota, settings::Mode,
-    transcript::Position,
+    Time, Tokens,
+    accounts::OverQuota,
+    api::Reason,
+    clients::Signal,
+    compact::Rewrite,
+    conversation::{Record, Write},
+    settings::Mode,
 };
 
 /// Stores what the decision changes, before the provider sees the request.
@@ -29,8 +34,14 @@ pub fn send(
     };
     let mut writes = context.state.visit(&request.transcript, false);
     if !rewrite.is_same(current) {
-        writes.extend(context.state.set_checkpoint(rewrite.checkpoint.clone(), &request.transcript));
+        let on_trial = context.stored_checkpoint(now).and_then(|stored| stored.replaces.clone());
+        let accepted = on_trial.unwrap_or_else(|| current.checkpoint.clone());
+        context.set_checkpoint(rewrite.checkpoint.clone(), Some(accepted), now, effects);
         effects.report(Report::Checkpoint { steps, from: current.tokens(), to: rewrite.tokens() });
+    }
+    if request.settings.compaction.economy {
+        let shared = request.transcript.first_answer_end().and_then(|end| request.transcript.prefix(end));
+        writes.extend(shared.map(|prefix| Write::put(prefix, Record::CacheUsed(now))));
     }
     effects.writes.extend(client_compaction::expect_unasked(context));
     if let Some(limits) = decision.limits {
@@ -40,21 +51,19 @@ pub fn send(
     context.save(writes, effects);
     effects.reports.extend(decision.hold.map(Report::Held));
     Outgoing {
-        body: request.body(rewrite, sent.lowered_cap),
-        recorder: Box::new(UsageRecorder::new(context, rewrite, sent.lowered_cap, now)),
-        background: summarise.map(|cut| SummaryAttempt::new(context.clone(), rewrite.clone(), cut, now)),
+        background: summarise.map(|order| SummaryAttempt::new(context.clone(), order, now)),
+        ..sent.outgoing(context, now)
     }
 }
 
 pub fn await_summary(
     context: &Context,
-    base: Rewrite,
-    cut: Position,
+    order: SummaryOrder,
     now: Time,
     effects: &mut Effects,
 ) -> Box<SummaryAttempt> {
     context.save(context.state.visit(&context.request.transcript, false), effects);
-    SummaryAttempt::new(context.clone(), base, cut, now)
+    SummaryAttempt::new(context.clone(), order, now)
 }
 
 /// Answers with a refusal or a signal.
@@ -71,7 +80,8 @@ pub fn stop(
     if let Some(limits) = decision.limits {
         writes.push(context.state.set_limits(limits, place));
     }
-    if matches!(decision.choice, Choice::Signal(_)) {
+    // Without a session, the record would reach whichever conversation came next.
+    if matches!(decision.choice, Choice::Signal(_)) && request.keys.has_session {
         writes.push(client_compaction::expect(context, context.state.limits, place));
     }
     context.save(writes, effects);
@@ -89,7 +99,7 @@ pub fn stop(
             (reason.unwrap_or(Reason::TooLong), request.signal != Some(Signal::Overflow))
         }
         Choice::Refuse { reason, is_final } => (reason, is_final),
-        Choice::Send { .. } | Choice::AwaitSummary { .. } => (Reason::TooLong, false),
+        Choice::Send { .. } | Choice::AwaitSummary(_) => (Reason::TooLong, false),
     };
     effects.report(Report::Refused(reason));
     effects.report(Report::Stopped { outcome: Outcome::Rejected, reason: Some(reason), tokens });
@@ -120,5 +130,5 @@ pub fn relay(context: &Context, sent: &LastSent, now: Time, effects: &mut Effect
         effects.report(Report::Saved(whole.tokens - tokens));
     }
     let marks = reply::conclude(context, sent.outcome(), sent.status, tokens, now, effects);
-    Reply { own: None, marks: Marks { lowered_cap: sent.lowered_cap, ..marks } }
+    Reply { response: ReplyWith::Last, marks: Marks { lowered_cap: sent.lowered_cap, ..marks } }
 }

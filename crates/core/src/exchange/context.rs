@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{ChatRequest, Effects, decide::DecisionInput};
+use super::{
+    ChatRequest, Effects,
+    decide::{DecisionInput, Hold},
+    economy,
+};
 use crate::{
-    Time,
-    compact::{Checkpoint, Ladder, Rewrite, Sizes},
-    conversation::{BreakerState, ConversationState, Found, Write},
+    Time, Tokens,
+    accounts::Accounts,
+    api::Purpose,
+    compact::{Checkpoint, Ladder, Notes, Rewrite, Sizes, Witness},
+    conversation::{BreakerState, ConversationState, Found, StoredCheckpoint, Write, suits},
     count::Calibration,
-    limit::{Discovered, Limit, LimitSources},
+    limit::{BodyLimit, Discovered, Limit, LimitSources},
+    models::Output,
     settings::Mode,
     transcript::{Position, Prefix},
 };
@@ -16,10 +23,13 @@ use crate::{
 #[derive(Clone)]
 pub struct Context {
     pub request: Arc<ChatRequest>,
+    pub accounts: Arc<Accounts>,
     pub state: ConversationState,
     pub discovered: Discovered,
     /// The breaker's state when an attempt that this request waited for failed.
     pub failed_in: Option<BreakerState>,
+    /// An attempt that this request waited for could not be made now.
+    pub deferred: bool,
     /// The provider has refused this request for its length.
     pub overflowed: bool,
     /// The provider has been asked to count this request.
@@ -27,23 +37,25 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(request: Arc<ChatRequest>) -> Self {
+    pub fn new(request: Arc<ChatRequest>, accounts: Arc<Accounts>) -> Self {
         Self {
-            discovered: Discovered { window: None, truncates: request.model.truncates },
+            discovered: Discovered { truncates: request.model.truncates, ..Discovered::default() },
             request,
+            accounts,
             state: ConversationState::default(),
             failed_in: None,
+            deferred: false,
             overflowed: false,
             asked_to_count: false,
         }
     }
 
-    /// Takes newer records. This request's own feedback is kept, because it is the latest and may be
+    /// Takes newer records. This request's own `Seen` is kept, because it is the latest and may be
     /// stored nowhere.
     pub fn refresh(&mut self, found: Found) {
-        let feedback = self.state.seen.feedback;
+        let seen = self.state.seen;
         self.state = ConversationState::new(found, &self.request.transcript, self.request.keys);
-        self.state.seen.feedback = feedback;
+        self.state.seen = seen;
     }
 
     /// Adds writes to the effects, unless the request is to leave no records.
@@ -60,8 +72,19 @@ impl Context {
             discovered: self.discovered,
             own: self.state.seen.feedback.limit,
             stated: self.state.stated,
+            reloaded_at: self.accounts.reloaded_at(),
         };
         sources.resolve(now)
+    }
+
+    pub fn window(&self, now: Time) -> Tokens {
+        self.limit(now).unwrap_or(Limit::NONE).window.tokens
+    }
+
+    fn body_limit(&self) -> BodyLimit {
+        let known = self.request.model.limits.body;
+        let (bytes, images) = self.state.seen.feedback.body.unwrap_or_default();
+        BodyLimit { bytes: bytes.or(known.bytes), images: images.or(known.images) }
     }
 
     pub fn calibration(&self) -> Calibration {
@@ -77,15 +100,31 @@ impl Context {
 
     fn ladder_for(&self, limit: Limit) -> Ladder<'_> {
         let request = &*self.request;
+        let compaction = &request.settings.compaction;
+        let mut sizes = Sizes::new(limit.window, request.options.output_cap, compaction.threshold);
+        // Reading the options again is not worth it for a body with fewer bytes than the window has tokens.
+        let is_near = request.transcript.body().len() as u64 > sizes.limit.0;
+        if is_near && limit.window.output == Output::Checked && request.may_change() {
+            sizes = sizes.leaving(request.least_output().min(sizes.limit / 4));
+        }
+        let proxy_compacts = matches!(request.settings.mode, Mode::Compact | Mode::Observe);
+        match (economy::budget(request), request.client_trigger) {
+            (Some(budget), _) if compaction.budget.is_some() => sizes = sizes.with_budget(budget),
+            (budget, trigger) => {
+                sizes = sizes.with_budget(budget.unwrap_or(Tokens::MAX));
+                if proxy_compacts && let Some(trigger) = trigger {
+                    sizes = sizes.under_trigger(trigger);
+                }
+            }
+        }
         Ladder {
             transcript: &request.transcript,
-            sizes: Sizes::new(
-                limit.window,
-                request.options.output_cap,
-                request.settings.compaction.threshold,
-            ),
+            inventory: &request.inventory,
+            keep_tools: &compaction.keep_tools,
+            sizes,
             calibration: self.calibration(),
             binds_thinking: request.model.binds_thinking,
+            avoid: self.state.limits.avoid,
         }
     }
 
@@ -95,53 +134,106 @@ impl Context {
             request: &self.request,
             ladder: self.ladder_for(limit),
             limit,
+            body_limit: self.body_limit(),
             current,
-            summary: self.state.summary.as_ref(),
+            notes: self.newest_notes(&current.checkpoint, limit.window.tokens),
             limits: self.state.limits,
             turn_start: Position::START,
             running: self.state.seen.running || self.overflowed,
             failed_in: self.failed_in,
+            must_wait: None,
+            cache_expired: economy::cache_has_expired(&self.request, self.state.cache_used, now),
             now,
         };
         // Finding the turn passes over the history, and most requests do not need it.
-        if self.state.limits_at.is_some() || input.is_over(current) {
+        let is_quick = input.is_quick();
+        if self.state.limits_at.is_some() || !is_quick {
             let (start, turn) = self.state.turn(&self.request.transcript);
             input.turn_start = start;
             input.limits = input.limits.in_turn(turn);
         }
+        if !is_quick {
+            input.must_wait = self.must_wait(limit.window.tokens, now);
+        }
         input
     }
 
-    fn checkpoint_in_use(&self) -> Arc<Checkpoint> {
-        let request = &self.request;
-        let applies =
-            (request.rewritable || request.options.resumes) && request.settings.mode != Mode::Observe;
-        match &self.state.checkpoint {
-            Some(checkpoint) if applies => checkpoint.clone(),
-            _ => Arc::default(),
+    /// The notes that reach furthest, of the stored ones and the checkpoint's own.
+    pub fn newest_notes<'a>(&'a self, checkpoint: &'a Checkpoint, window: Tokens) -> Option<&'a Arc<Notes>> {
+        let stored = self.state.notes.iter().filter(|notes| suits(notes.made_for, window));
+        stored.chain(checkpoint.notes()).max_by_key(|notes| notes.progress())
+    }
+
+    /// Why no summary can be written just now, apart from the conversation's own breaker, guard and cap.
+    fn must_wait(&self, window: Tokens, now: Time) -> Option<Hold> {
+        if self.accounts.routes.is_paused(self.request.summary_route(), now) {
+            Some(Hold::Backoff)
+        } else if !self.state.seen.running && self.accounts.allowances.is_spent(self.request.tenant, window) {
+            Some(Hold::Allowance)
+        } else {
+            self.deferred.then_some(Hold::Busy)
         }
     }
 
+    pub fn stored_checkpoint(&self, now: Time) -> Option<&StoredCheckpoint> {
+        let request = &self.request;
+        let applies = match request.settings.mode {
+            Mode::Compact | Mode::Signal => request.rewritable || request.options.resumes,
+            // Thinking that was signed over a compacted history is invalid in the whole one.
+            Mode::Reject => request.rewritable && request.model.binds_thinking,
+            Mode::Observe => false,
+        };
+        // A count call discovers no limit, so it goes by the conversation's.
+        let last_limit =
+            if request.endpoint.purpose == Purpose::Count { self.state.last_limit() } else { None };
+        applies.then(|| {
+            self.state.checkpoint(last_limit.unwrap_or_else(|| self.window(now)), &request.transcript)
+        })?
+    }
+
+    fn checkpoint_in_use(&self, now: Time) -> Arc<Checkpoint> {
+        self.stored_checkpoint(now).map(|stored| stored.checkpoint.clone()).unwrap_or_default()
+    }
+
     /// The request with the checkpoint in use. This may parse and tokenize.
-    pub fn current(&self) -> Rewrite {
-        Rewrite::new(&self.request.transcript, self.checkpoint_in_use(), &self.calibration())
+    pub fn current(&self, now: Time) -> Rewrite {
+        Rewrite::new(&self.request.transcript, self.checkpoint_in_use(now), &self.calibration())
     }
 
     /// The same as [`Self::current`], if the item cache has all that it takes.
-    pub fn current_if_cached(&self) -> Option<Rewrite> {
-        Rewrite::remembered(&self.request.transcript, self.checkpoint_in_use(), &self.calibration())
+    pub fn current_if_cached(&self, now: Time) -> Option<Rewrite> {
+        Rewrite::remembered(&self.request.transcript, self.checkpoint_in_use(now), &self.calibration())
+    }
+
+    /// Takes a checkpoint into use. With `replaces`, it is on trial until a provider accepts it.
+    pub fn set_checkpoint(
+        &mut self,
+        checkpoint: Arc<Checkpoint>,
+        replaces: Option<Arc<Checkpoint>>,
+        now: Time,
+        effects: &mut Effects,
+    ) {
+        let transcript = &self.request.transcript;
+        let witness = Witness::new(transcript, checkpoint.reach());
+        let stored = StoredCheckpoint { checkpoint, made_for: Some(self.window(now)), replaces, witness };
+        let write = self.state.set_checkpoint(stored, transcript);
+        self.save(write, effects);
     }
 
     /// Where to store the breaker, guard and cap of a request that has this checkpoint.
     pub fn limits_place(&self, checkpoint: &Checkpoint, now: Time) -> (Position, Prefix) {
-        self.state.limits_place(&self.request.transcript, self.ladder(now).cut(checkpoint))
+        self.state.limits_place(&self.request.transcript, self.ladder(now).usual_cut(checkpoint))
     }
 
     /// From now on, the thinking that the request holds is left out.
-    pub fn strip_thinking(&mut self, effects: &mut Effects) {
-        let transcript = &self.request.transcript;
-        let stripped = self.state.checkpoint.take().unwrap_or_default().stripping_before(transcript.end());
-        let write = self.state.set_checkpoint(Arc::new(stripped), transcript);
-        self.save(write, effects);
+    pub fn strip_thinking(&mut self, now: Time, effects: &mut Effects) {
+        let StoredCheckpoint { checkpoint, replaces, .. } =
+            self.stored_checkpoint(now).cloned().unwrap_or_default();
+        self.set_checkpoint(
+            Arc::new(checkpoint.stripping_before(self.request.transcript.stem())),
+            replaces,
+            now,
+            effects,
+        );
     }
 }

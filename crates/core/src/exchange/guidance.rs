@@ -24,6 +24,9 @@ pub struct Guidance {
     pub threshold: Tokens,
     pub limits: AttemptLimits,
     pub conversation: ConversationId,
+    pub refuses_when_open: bool,
+    /// The turn ends because the agent only repeats itself.
+    pub is_loop: bool,
     pub ollama: bool,
     pub now: Time,
 }
@@ -52,15 +55,26 @@ impl fmt::Display for Guidance {
         if limits.breaker.state(self.now) == BreakerState::Open {
             let seconds =
                 Duration::from_secs(limits.breaker.cooldown_left(self.now).as_secs_f64().ceil() as u64);
+            let refused = if self.refuses_when_open {
+                format!(", and requests over {threshold} tokens are refused")
+            } else {
+                String::new()
+            };
             write!(
                 out,
-                "After {} failures in a row compaction is paused, and requests over {threshold} tokens are refused. \
+                "After {} failures in a row compaction is paused{refused}. \
                  The next attempt is in {}, or at once after `plimsoll reset {conversation}`. ",
                 limits.breaker.failures,
                 humantime::format_duration(seconds),
             )?;
         }
-        if fixed >= threshold {
+        if self.is_loop {
+            write!(
+                out,
+                "Through its last {} compactions, this turn has only repeated calls that it had already made. Send a new message to go on.",
+                limits.loops
+            )?;
+        } else if fixed >= threshold {
             write!(
                 out,
                 "The system prompt and tools alone take {fixed} tokens, so compacting cannot help: use a model with a \

@@ -3,19 +3,22 @@
 use std::{mem::discriminant, sync::Arc};
 
 use super::{
-    Action, AttemptOutcome, ChatRequest, Effects, Event, Observed, ProviderError, Report, Step,
-    client_compaction, commit,
+    Action, AttemptOutcome, ChatRequest, Effects, Event, Observed, ProviderError, Reply, ReplyWith, Report,
+    Step, client_compaction, commit,
     context::Context,
     decide::{Candidate, Choice, Decision, decide},
     outgoing::LastSent,
     provider_count::ProviderCounts,
+    recovery::{Recovery, recover},
+    trial::{self, Trial},
 };
 use crate::{
-    Time,
+    Time, Tokens,
+    accounts::Accounts,
     api::{Purpose, Reason, failure::Failure},
     compact::Rewrite,
-    conversation::{BreakerState, Cause, ConversationId, ConversationState, Found},
-    quota::Quotas,
+    conversation::{AttemptLimits, BreakerState, Cause, ConversationId, ConversationState, Found},
+    limit::LimitSource,
     settings::Mode,
 };
 
@@ -25,7 +28,6 @@ const MAX_WAITS: usize = 3;
 
 pub struct Exchange {
     context: Context,
-    quotas: Arc<Quotas>,
     counts: ProviderCounts,
     has_records: bool,
     /// The server has been asked again for its window.
@@ -33,23 +35,41 @@ pub struct Exchange {
     waits: usize,
     /// The breaker's state when the last wait began, if the attempt waited for has failed.
     waited_in: Option<BreakerState>,
+    /// The tokens that the quota has been charged for this request.
+    charged: Option<Tokens>,
     last_sent: Option<LastSent>,
     /// The provider's errors so far. Each kind earns one retry.
     failures: Vec<Failure>,
+    /// An overflow was doubted, and the request sent again.
+    doubted: bool,
+    /// What the next offloaded step is for.
+    slow_work: SlowWork,
+    trial: Option<Box<Trial>>,
+}
+
+#[derive(Default)]
+enum SlowWork {
+    #[default]
+    Decide,
+    Recover(Box<ProviderError>),
+    TryWithoutChanges,
 }
 
 impl Exchange {
-    pub fn new(request: Arc<ChatRequest>, quotas: Arc<Quotas>) -> Self {
+    pub fn new(request: Arc<ChatRequest>, accounts: Arc<Accounts>) -> Self {
         Self {
-            context: Context::new(request),
-            quotas,
+            context: Context::new(request, accounts),
             counts: ProviderCounts::default(),
             has_records: false,
             rediscovered: false,
             waits: 0,
             waited_in: None,
+            charged: None,
             last_sent: None,
             failures: Vec::new(),
+            doubted: false,
+            slow_work: SlowWork::Decide,
+            trial: None,
         }
     }
 
@@ -72,11 +92,19 @@ impl Exchange {
                 self.context.discovered = discovered;
                 if self.has_records { self.decide(false, now, &mut effects) } else { Action::Recall }
             }
-            Event::Recalled(found) => {
-                self.take_records(found);
+            Event::Recalled(found) if self.has_records => {
+                self.take_newer_records(found);
                 self.decide(false, now, &mut effects)
             }
-            Event::Offloaded => self.decide(true, now, &mut effects),
+            Event::Recalled(found) => {
+                self.take_first_records(found, &mut effects);
+                self.decide(false, now, &mut effects)
+            }
+            Event::Offloaded => match std::mem::take(&mut self.slow_work) {
+                SlowWork::Decide => self.decide(true, now, &mut effects),
+                SlowWork::Recover(error) => self.recover(*error, now, &mut effects),
+                SlowWork::TryWithoutChanges => self.begin_trial(now, &mut effects),
+            },
             Event::Counted(tokens) => {
                 match self.counts.answered(&mut self.context, tokens, now, &mut effects) {
                     Some((current, decision)) => self.act(&current, decision, now, &mut effects),
@@ -85,6 +113,7 @@ impl Exchange {
             }
             Event::SummaryEnded(outcome) => {
                 self.waits += 1;
+                self.context.deferred |= outcome == AttemptOutcome::Deferred;
                 if outcome != AttemptOutcome::Failure && self.waits < MAX_WAITS {
                     self.waited_in = None;
                 }
@@ -95,12 +124,34 @@ impl Exchange {
         Step { action, effects }
     }
 
-    fn take_records(&mut self, found: Found) {
-        let context = &mut self.context;
-        if !std::mem::replace(&mut self.has_records, true) {
-            context.state = ConversationState::new(found, &context.request.transcript, context.request.keys);
-            return;
+    fn take_first_records(&mut self, found: Found, effects: &mut Effects) {
+        self.has_records = true;
+        let Context { request, accounts, state, .. } = &mut self.context;
+        *state = ConversationState::new(found, &request.transcript, request.keys);
+        if state.has_bad_record {
+            effects.report(Report::BadRecord);
         }
+        if request.own_compaction
+            && state.client_compaction.is_none()
+            && request.settings.mode == Mode::Compact
+        {
+            effects.report(Report::ClientCompacted);
+        }
+        if state.limits.breaker.last_failure.is_some()
+            && let Some((status, at)) = accounts.routes.last_fault(request.keys.route)
+            && let Some(breaker) = state.limits.breaker.excused_by(status, at)
+        {
+            accounts.routes.pause(request.summary_route(), None, at);
+            let write = state.set_limits(
+                AttemptLimits { breaker, ..state.limits },
+                state.limits_place(&request.transcript, None),
+            );
+            self.context.save([write], effects);
+        }
+    }
+
+    fn take_newer_records(&mut self, found: Found) {
+        let context = &mut self.context;
         let before = context.state.limits;
         context.refresh(found);
         // What a client's compaction leaves is taken over once, from the first records.
@@ -123,7 +174,7 @@ impl Exchange {
             }
             return Action::Recall;
         }
-        let current = if may_be_slow { Some(context.current()) } else { context.current_if_cached() };
+        let current = if may_be_slow { Some(context.current(now)) } else { context.current_if_cached(now) };
         let Some(current) = current else { return Action::Offload };
         if context.request.endpoint.purpose == Purpose::Count {
             return Action::Relay(context.request.body(&current, None));
@@ -143,22 +194,17 @@ impl Exchange {
     }
 
     fn act(&mut self, current: &Rewrite, decision: Decision, now: Time, effects: &mut Effects) -> Action {
-        let context = &mut self.context;
         match decision.choice {
             Choice::Send { ref candidate, .. } => {
-                let next = LastSent::new(context, candidate, now);
+                let next = LastSent::new(&self.context, candidate, now);
                 self.send(current, decision, next, now, effects)
             }
-            Choice::AwaitSummary { base, cut } => {
-                self.waited_in = Some(context.state.limits.breaker.state(now));
-                Action::AwaitSummary(commit::await_summary(context, base, cut, now, effects))
-            }
-            // Ollama's window changes with a restart, which is just what our guidance asks for.
-            Choice::Refuse { .. }
-                if context.discovered.truncates
-                    && !context.request.model.limits.is_configured()
-                    && !self.rediscovered =>
-            {
+            // The quota is charged first, so that nothing is paid for a request that it refuses.
+            Choice::AwaitSummary(order) => self.charge(order.expected, now, effects).unwrap_or_else(|| {
+                self.waited_in = Some(self.context.state.limits.breaker.state(now));
+                Action::AwaitSummary(commit::await_summary(&self.context, order, now, effects))
+            }),
+            Choice::Refuse { .. } | Choice::Signal(Some(_)) if self.limit_may_be_stale(now) => {
                 self.rediscovered = true;
                 Action::Discover { again: true }
             }
@@ -173,6 +219,37 @@ impl Exchange {
         }
     }
 
+    /// A server's window changes with a restart, which is just what our guidance asks for.
+    fn limit_may_be_stale(&self, now: Time) -> bool {
+        let is_from_server =
+            || self.context.limit(now).is_some_and(|limit| limit.source != LimitSource::Catalogue);
+        !self.rediscovered
+            && self.last_sent.is_none()
+            && !self.context.request.model.limits.is_configured()
+            && is_from_server()
+    }
+
+    /// Returns the refusal if the quota has no room. A later call only adds what the first left out.
+    fn charge(&mut self, tokens: Tokens, now: Time, effects: &mut Effects) -> Option<Action> {
+        let Context { request, accounts, .. } = &self.context;
+        match self.charged {
+            Some(charged) => accounts.quotas.add_tokens(request.tenant, tokens - charged, now),
+            None => {
+                if let Err(over) = accounts.quotas.charge(request.tenant, tokens, now) {
+                    return Some(Action::Reply(commit::over_quota(
+                        &self.context,
+                        over,
+                        tokens,
+                        now,
+                        effects,
+                    )));
+                }
+            }
+        }
+        self.charged = self.charged.max(Some(tokens));
+        None
+    }
+
     fn send(
         &mut self,
         current: &Rewrite,
@@ -181,31 +258,20 @@ impl Exchange {
         now: Time,
         effects: &mut Effects,
     ) -> Action {
-        let request = &self.context.request;
-        match &self.last_sent {
-            None => {
-                if let Err(over) = self.quotas.charge(request.tenant, next.rewrite.tokens(), now) {
-                    return Action::Reply(commit::over_quota(
-                        &self.context,
-                        over,
-                        next.rewrite.tokens(),
-                        now,
-                        effects,
-                    ));
-                }
+        if self.last_sent.as_ref().is_some_and(|last| last.is_same(&next)) || self.has_no_retry_left() {
+            // If it were relayed, an overflow would make the client compact, and no cap would count that.
+            if self.context.request.compacts_when_refused()
+                && matches!(self.failures.last(), Some(Failure::Overflow(_)))
+            {
+                let refusal = self.context.decision_input(current, now).refuse(Reason::TooLong);
+                return self.act(current, refusal, now, effects);
             }
-            Some(last) if last.is_same(&next) || self.has_no_retry_left() => {
-                // If it were relayed, an overflow would make the client compact, and no cap would count that.
-                if request.compacts_when_refused()
-                    && matches!(self.failures.last(), Some(Failure::Overflow(_)))
-                {
-                    let refusal = self.context.decision_input(current, now).refuse(Reason::TooLong);
-                    return self.act(current, refusal, now, effects);
-                }
-                return self.relay(now, effects);
-            }
-            Some(_) => self.report_failure(true, effects),
+            return self.relay(now, effects);
         }
+        if let Some(refusal) = self.charge(next.rewrite.tokens(), now, effects) {
+            return refusal;
+        }
+        self.report_failure(true, effects);
         let outgoing = commit::send(&mut self.context, current, decision, &next, now, effects);
         self.last_sent = Some(next);
         Action::Send(outgoing)
@@ -219,26 +285,79 @@ impl Exchange {
         effects: &mut Effects,
     ) -> Action {
         let context = &mut self.context;
-        if let Some(sent) = &mut self.last_sent {
-            sent.status = status;
-            sent.failure = error.as_ref().map(|error| error.failure);
+        let Some(sent) = &mut self.last_sent else { return Action::Relay(None) };
+        sent.status = status;
+        sent.failure = error.as_ref().map(|error| error.failure);
+        let is_accepted = error.is_none() && (200..300).contains(&status);
+        let is_invalid = error.is_some() || matches!(status, 400 | 413 | 422);
+        let Context { request, accounts, .. } = &*context;
+        if is_accepted {
+            accounts.allowances.accepted(request.tenant, sent.rewrite.tokens(), now);
+            accounts.routes.accepted(request.keys.route, sent.rewrite.count.low, now);
+        } else if !is_invalid && status >= 400 {
+            accounts.routes.request_failed(request.keys.route, status, now);
         }
-        let Some(error) = error else { return self.relay(now, effects) };
-        match error.failure {
-            Failure::Overflow(_) if context.request.settings.mode != Mode::Observe => {
-                context.overflowed = true;
-                context.state.seen.feedback = error.feedback;
+        match (self.trial.take(), error) {
+            (Some(trial), _) if is_accepted => trial.rewrite_was_at_fault(context, sent, now, effects),
+            (Some(trial), _) if is_invalid => {
+                trial.client_was_at_fault(context, now, effects);
+                return Action::Reply(Reply {
+                    response: ReplyWith::Previous,
+                    ..commit::relay(context, &trial.refused, now, effects)
+                });
+            }
+            (Some(_), _) => {}
+            (None, Some(error)) => return self.offload(SlowWork::Recover(error)),
+            (None, None) if is_accepted => trial::accepted(context, now, effects),
+            (None, None) if trial::is_suspect(context, status, now) => {
+                return self.offload(SlowWork::TryWithoutChanges);
+            }
+            (None, None) => {}
+        }
+        self.relay(now, effects)
+    }
+
+    fn offload(&mut self, work: SlowWork) -> Action {
+        self.slow_work = work;
+        Action::Offload
+    }
+
+    fn recover(&mut self, error: ProviderError, now: Time, effects: &mut Effects) -> Action {
+        let context = &mut self.context;
+        let Some(sent) = &mut self.last_sent else { return Action::Relay(None) };
+        let failure = error.failure;
+        match recover(context, error, sent, self.doubted, now, effects) {
+            Recovery::NoFailure => {
+                sent.failure = None;
+                self.relay(now, effects)
+            }
+            Recovery::Relay => self.relay(now, effects),
+            Recovery::Resend => {
+                self.doubted = true;
+                let outgoing = sent.outgoing(context, now);
+                self.report_failure(true, effects);
+                Action::Send(outgoing)
+            }
+            Recovery::Decide => {
                 // A summary call that overflowed was sized by the count that has just been corrected.
                 if context.state.limits.breaker.last_failure == Some(Cause::NoRoom) && self.waits < MAX_WAITS
                 {
                     context.failed_in = None;
                 }
+                self.failures.push(failure);
+                self.decide(true, now, effects)
             }
-            Failure::BoundThinking if context.request.may_change() => context.strip_thinking(effects),
-            _ => return self.relay(now, effects),
         }
-        self.failures.push(error.failure);
-        self.decide(false, now, effects)
+    }
+
+    fn begin_trial(&mut self, now: Time, effects: &mut Effects) -> Action {
+        let Some((trial, retry)) =
+            self.last_sent.as_ref().and_then(|refused| Trial::begin(&self.context, refused, now))
+        else {
+            return self.relay(now, effects);
+        };
+        self.trial = Some(Box::new(trial));
+        Action::Send(self.last_sent.insert(retry).outgoing(&self.context, now))
     }
 
     fn has_no_retry_left(&self) -> bool {

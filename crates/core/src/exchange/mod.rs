@@ -8,11 +8,13 @@ mod client_compaction;
 mod commit;
 mod context;
 mod decide;
+mod economy;
 mod guidance;
 mod machine;
 mod outgoing;
 mod profile;
 mod provider_count;
+mod recovery;
 mod reply;
 mod report;
 mod request;
@@ -20,6 +22,7 @@ mod response;
 mod split_request;
 mod step;
 mod summary;
+mod trial;
 mod usage_recorder;
 
 pub use action::{Action, Event};
@@ -28,11 +31,13 @@ pub use machine::Exchange;
 pub use outgoing::Outgoing;
 pub use profile::{ModelProfile, Upstream, is_ollama_cloud};
 pub use provider_count::CountCall;
-pub use reply::{Marks, Reply};
+pub use reply::{Marks, Reply, ReplyWith};
 pub use report::{AttemptKind, Observed, Outcome, Report};
 pub use request::{ChatRequest, Origin};
 pub use response::{ProviderError, ResponseReader};
 pub use split_request::{Envelope, SplitRequest};
 pub use step::{Effects, Step};
-pub use summary::{AttemptAction, AttemptEvent, AttemptOutcome, NotesReader, SummaryAttempt, SummaryCall};
+pub use summary::{
+    AttemptAction, AttemptEvent, AttemptOutcome, Fault, SummaryAttempt, SummaryCall, SummaryReader,
+};
 pub use usage_recorder::UsageRecorder;

@@ -12,6 +12,7 @@ pub struct Outgoing {
 }
 
 /// What the exchange remembers of the request that it last sent.
+#[derive(Clone)]
 pub(super) struct LastSent {
     pub rewrite: Rewrite,
     pub lowered_cap: Option<Tokens>,
@@ -27,12 +28,20 @@ impl LastSent {
         let request = &context.request;
         let rewrite = candidate.rewrite.clone();
         let lowered_cap = match context.limit(now) {
-            Some(limit) if request.may_change() => {
-                limit.lowered_output(rewrite.count, request.options.output_cap)
-            }
+            Some(limit) if request.may_change() => limit
+                .lowered_output(rewrite.count, request.options.output_cap)
+                .map(|cap| cap.max(request.least_output().min(limit.window.tokens / 4))),
             _ => None,
         };
         Self { rewrite, lowered_cap, compacted: !candidate.steps.is_empty(), status: 0, failure: None }
+    }
+
+    pub fn outgoing(&self, context: &Context, now: Time) -> Outgoing {
+        Outgoing {
+            body: context.request.body(&self.rewrite, self.lowered_cap),
+            recorder: Box::new(UsageRecorder::new(context, &self.rewrite, self.lowered_cap, now)),
+            background: None,
+        }
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

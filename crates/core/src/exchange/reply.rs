@@ -9,12 +9,13 @@ use http::{
 use super::{ChatRequest, Effects, Outcome, Report, context::Context, guidance::Guidance};
 use crate::{
     Time, Tokens,
+    accounts::OverQuota,
     api::{self, ACTION_HEADER, Excess, REASON_HEADER, Reason, Refusal},
     clients::Signal,
     compact::Rewrite,
     conversation::{ConversationId, Status, Write},
     limit::Limit,
-    quota::OverQuota,
+    settings::WhenOpen,
 };
 
 const INPUT_TOKENS: HeaderName = HeaderName::from_static("x-plimsoll-input-tokens");
@@ -25,9 +26,16 @@ const OUTPUT_CAP: HeaderName = HeaderName::from_static("x-plimsoll-max-output-to
 const FULL_WINDOW: Tokens = Tokens(1_100_000);
 
 pub struct Reply {
-    /// The proxy's own response. With None, the client gets the response to the last request sent.
-    pub own: Option<Box<Response<Bytes>>>,
+    pub response: ReplyWith,
     pub marks: Marks,
+}
+
+pub enum ReplyWith {
+    Own(Box<Response<Bytes>>),
+    /// The response to the last request sent.
+    Last,
+    /// The response to the request sent before that.
+    Previous,
 }
 
 /// The values of the headers that the proxy adds to a response.
@@ -96,7 +104,7 @@ pub fn own(
     effects: &mut Effects,
 ) -> Reply {
     let marks = conclude(context, outcome, response.status().as_u16(), tokens, now, effects);
-    Reply { own: Some(Box::new(response)), marks }
+    Reply { response: ReplyWith::Own(Box::new(response)), marks }
 }
 
 pub fn refusal(
@@ -167,7 +175,9 @@ fn too_long(context: &Context, current: &Rewrite, reason: Reason, now: Time) -> 
         count,
         fixed: ladder.fixed_tokens(),
         limit,
-        threshold: ladder.sizes.threshold,
+        threshold: ladder.sizes.usual_threshold,
+        refuses_when_open: request.settings.breaker.when_open == WhenOpen::Refuse,
+        is_loop: reason == Reason::TurnLimit && context.decision_input(current, now).is_looping(),
         limits: state.limits_in_turn(&request.transcript),
         conversation: state.seen.conversation,
         ollama: context.discovered.truncates,

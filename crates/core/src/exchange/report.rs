@@ -33,6 +33,14 @@ pub enum Report {
     /// The provider accepted a request that was this much smaller than the client's.
     Saved(Tokens),
     LoweredOutputCap,
+    /// The provider refused a checkpoint, and accepted the request without its new changes.
+    RewriteRefused,
+    /// The client compacted its own history unasked, so the user's words went through its summary.
+    ClientCompacted,
+    /// A stored record could not belong to its history, and was ignored.
+    BadRecord,
+    /// An attempt met a passing fault, which is no failure for the breaker.
+    AttemptDeferred(Cause),
     Held(Hold),
     Observed {
         decision: Observed,

@@ -1,18 +1,18 @@
 //! A chat request, read and counted, with all that is settled about it before any decision.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderName};
 
 use super::{Envelope, ModelProfile};
 use crate::{
     Tokens,
-    api::{Api, Endpoint, Options, Purpose},
+    api::{Api, Endpoint, Options, Purpose, Role},
     clients::{self, Client, Signal},
-    compact::Rewrite,
+    compact::{Inventory, Rewrite},
     conversation::{Keys, Route, Session},
-    settings::{Mode, Settings},
-    transcript::{Tenant, Transcript},
+    settings::{Mode, Settings, Strategy},
+    transcript::{Fingerprint, Tenant, Transcript},
 };
 
 const MODE: HeaderName = HeaderName::from_static("x-plimsoll-mode");
@@ -32,8 +32,13 @@ pub struct ChatRequest {
     pub own_compaction: bool,
     /// The credential is a login, and not ours to make calls with.
     pub subscription: bool,
-    /// No part of the prompt is held by the provider.
+    /// The provider does not continue from a history of its own.
     pub rewritable: bool,
+    /// The reported usage at which the client would compact itself.
+    pub(super) client_trigger: Option<Tokens>,
+    /// Stands for the tenant and the upstream.
+    pub(super) upstream_key: Fingerprint,
+    pub(super) inventory: OnceLock<Inventory>,
     pub tenant: Tenant,
     pub keys: Keys,
     wrapper: Option<&'static str>,
@@ -82,7 +87,10 @@ impl ChatRequest {
             }),
             own_compaction: quirks.is_own_compaction(headers, &transcript),
             subscription: clients::is_subscription(headers),
-            rewritable: !options.server_state && !transcript.leans_on_provider(),
+            rewritable: !options.server_state && !transcript.has_role(Role::Restart),
+            client_trigger: (quirks.trigger)(&model.name, headers),
+            upstream_key: secret.of((tenant, upstream)),
+            inventory: OnceLock::new(),
             endpoint,
             transcript,
             options,
@@ -108,6 +116,24 @@ impl ChatRequest {
     /// Whether anything in the body may be changed.
     pub(super) fn may_change(&self) -> bool {
         self.settings.mode.rewrites() && self.rewritable
+    }
+
+    /// A reference may stand for a call or a result, so its round cannot leave safely.
+    pub(super) fn may_remove_rounds(&self) -> bool {
+        self.settings.compaction.strategy != Strategy::Prune && !self.transcript.has_role(Role::Reference)
+    }
+
+    /// The smallest output cap that still leaves room for an answer.
+    pub(super) fn least_output(&self) -> Tokens {
+        match self.options.output_cap {
+            Some(_) => self.api().format().least_output_cap(&self.transcript.fields()),
+            None => Tokens::ZERO,
+        }
+    }
+
+    /// The route of the model that writes this request's summaries.
+    pub(super) fn summary_route(&self) -> Route {
+        self.summariser.as_ref().map_or(self.keys.route, |(_, route)| *route)
     }
 
     /// Side requests leave no records, so that they are not taken for the conversation's next step.

@@ -12,18 +12,20 @@ use crate::{
     api::{
         self, Api,
         events::{Events, Framing},
-        failure::{self, Failure},
+        failure::{self, FAILURE_EVENT, Failure},
     },
-    conversation::{ConversationId, ProviderFeedback, Writes},
+    conversation::{ConversationId, Writes},
 };
 
-/// Inside a JSON string a quote is escaped, so the model's own words cannot match this.
-const ERROR_EVENT: &str = r#""error": ?[{"]|"type": ?"error""#;
+/// A stream that stops at the window after more than this many bytes has had output, and is no failure.
+const EMPTY_STREAM_BYTES: usize = 2 << 10;
 
 /// An error that came before any output, so that nothing was billed and the request may be sent again.
 pub struct ProviderError {
     pub(super) failure: Failure,
-    pub(super) feedback: ProviderFeedback,
+    /// The body or event that states the failure.
+    pub(super) text: Vec<u8>,
+    pub(super) recorder: UsageRecorder,
 }
 
 pub struct ResponseReader {
@@ -37,8 +39,9 @@ struct State {
     status: u16,
     /// An error may still come that the client need not see.
     holding: bool,
-    /// The failure came while the response was held.
-    failed_early: bool,
+    /// The text of a failure that came while the response was held.
+    early_failure: Option<Vec<u8>>,
+    bytes_read: usize,
     /// The latest event of this chunk that may revise the usage.
     revision: Vec<u8>,
 }
@@ -47,11 +50,13 @@ impl ResponseReader {
     pub fn new(recorder: Box<UsageRecorder>, status: u16, content_type: Option<&str>) -> Self {
         let framing = Framing::of_response(status, content_type);
         let holding = match status {
+            200 if framing == Some(Framing::Whole) => recorder.holds_whole,
             200 => recorder.holds_opening && framing == Some(Framing::Lines),
             _ => failure::may_have(status),
         };
         let events = if status == 200 || holding { framing.map(Events::all) } else { None };
-        let state = State { recorder, status, holding, failed_early: false, revision: Vec::new() };
+        let state =
+            State { recorder, status, holding, early_failure: None, bytes_read: 0, revision: Vec::new() };
         let mut reader = Self { events, state };
         if !holding {
             reader.release();
@@ -75,7 +80,8 @@ impl ResponseReader {
     /// Ends the hold. From now on only the events with usage or an error are read.
     pub fn release(&mut self) {
         static FILTERS: LazyLock<Vec<(Api, Regex)>> = LazyLock::new(|| {
-            let filter = |api: Api| Regex::new(&format!("(?-u){}|{ERROR_EVENT}", api.format().usage_marker));
+            let filter =
+                |api: Api| Regex::new(&format!("(?-u){}|{FAILURE_EVENT}", api.format().usage_marker));
             Api::iter().filter_map(|api| Some((api, filter(api).ok()?))).collect()
         });
         self.state.holding = false;
@@ -91,6 +97,7 @@ impl ResponseReader {
     pub fn push(&mut self, chunk: &[u8], is_last: bool, now: impl Fn() -> Time) -> Writes {
         let mut writes = Writes::new();
         let Self { events: Some(events), state } = self else { return writes };
+        state.bytes_read += chunk.len();
         let mut read = |event: &[u8]| state.read(event, &now, &mut writes);
         if is_last {
             events.finish(chunk, &mut read);
@@ -114,17 +121,23 @@ impl ResponseReader {
     }
 
     pub fn error(&self) -> Option<Box<ProviderError>> {
-        let State { recorder, failed_early, .. } = &self.state;
-        let failure = if *failed_early { recorder.failure } else { None };
-        Some(Box::new(ProviderError { failure: failure?, feedback: recorder.feedback() }))
+        let State { recorder, early_failure, .. } = &self.state;
+        let text = early_failure.clone()?;
+        Some(Box::new(ProviderError {
+            failure: recorder.failure?,
+            text,
+            recorder: UsageRecorder::clone(recorder),
+        }))
     }
 
     /// What to report once the response has ended, or its client has gone.
     pub fn finish(&self) -> Effects {
-        let State { recorder, status, failed_early, .. } = &self.state;
+        let State { recorder, status, early_failure, .. } = &self.state;
         let mut effects = Effects::default();
         // The exchange reports an early failure, because only it knows whether a retry followed.
-        if !failed_early && let Some(failure) = recorder.failure {
+        if early_failure.is_none()
+            && let Some(failure) = recorder.failure
+        {
             effects.report(Report::ProviderError { failure, retried: false, tokens: recorder.predicted });
         }
         recorder.report((200..300).contains(status), &mut effects);
@@ -134,15 +147,26 @@ impl ResponseReader {
 
 impl State {
     fn read(&mut self, event: &[u8], now: &dyn Fn() -> Time, writes: &mut Writes) {
-        if self.holding && self.status == 200 && api::is_opening_event(event) {
+        if self.holding && self.status == 200 && self.recorder.holds_opening && api::is_opening_event(event) {
             return;
         }
         let is_first = std::mem::take(&mut self.holding);
         let is_error = self.status != 200 || is_error_event(event);
         match is_error.then(|| failure::recognise(self.status, event)).flatten() {
+            Some(_) if self.recorder.failure.is_some() => {}
+            Some(_)
+                if !is_first && self.bytes_read > EMPTY_STREAM_BYTES && failure::is_window_stop(event) =>
+            {
+                self.recorder.read_usage(event, writes);
+            }
             Some(failure) => {
-                self.failed_early |= is_first;
-                self.recorder.failed(failure, now(), writes);
+                self.recorder.failure = Some(failure);
+                // The exchange learns from an early failure, because only it can check the request for an echo.
+                if is_first {
+                    self.early_failure = Some(event.to_vec());
+                } else if let Failure::Overflow(overflow) = failure {
+                    self.recorder.overflowed(overflow, false, now(), writes);
+                }
             }
             // Some providers repeat the usage in every event, and of a burst only the last matters.
             None if self.recorder.has_usage() => event.clone_into(&mut self.revision),
@@ -153,8 +177,10 @@ impl State {
 
 fn is_error_event(event: &[u8]) -> bool {
     // The pattern alone would stop at every quote.
-    static WORD: LazyLock<Finder> = LazyLock::new(|| Finder::new("error"));
+    static WORDS: LazyLock<[Finder; 3]> =
+        LazyLock::new(|| ["error", "status_msg", "window_exceeded"].map(Finder::new));
     static PATTERN: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(&format!("(?-u){ERROR_EVENT}")).ok());
-    WORD.find(event).is_some() && PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(event))
+        LazyLock::new(|| Regex::new(&format!("(?-u){FAILURE_EVENT}")).ok());
+    WORDS.iter().any(|word| word.find(event).is_some())
+        && PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(event))
 }

@@ -3,21 +3,32 @@
 use super::{Effects, Report, context::Context};
 use crate::{
     Time, Tokens,
-    api::{Api, Usage, failure::Failure},
+    api::{
+        Api, Usage,
+        failure::{Failure, Overflow},
+    },
     compact::Rewrite,
-    conversation::{ConversationId, ProviderFeedback, Record, Route, Seen, SentRequest, Write, Writes},
+    conversation::{
+        ConversationId, Lesson, ProviderFeedback, Record, Route, Seen, SentRequest, Write, Writes,
+    },
+    count::Calibration,
     transcript::Prefix,
 };
 
 /// Below this size the provider's framing outweighs the text, and a ratio says little.
 const MIN_COMPARED: Tokens = Tokens(200);
+const MAY_FILL_A_WINDOW: Tokens = Tokens(1_000);
 
+#[derive(Clone)]
 pub struct UsageRecorder {
     pub(super) api: Api,
     /// An overflow that comes inside a stream could be mended, so the stream's opening is worth holding.
     pub(super) holds_opening: bool,
     /// The key under which the request is remembered, if it is.
     whole: Option<Prefix>,
+    stem: Option<Prefix>,
+    /// An unstreamed answer may turn out to be empty because the window was full, so it is worth holding.
+    pub(super) holds_whole: bool,
     route: Route,
     seen: Seen,
     /// The feedback as it was before this response.
@@ -40,6 +51,8 @@ impl UsageRecorder {
             api: request.api(),
             holds_opening: request.api().format().overflows_in_stream && can_mend(),
             whole: if request.is_remembered() { request.transcript.whole() } else { None },
+            stem: if request.is_remembered() { request.transcript.stem_prefix() } else { None },
+            holds_whole: rewrite.tokens() >= MAY_FILL_A_WINDOW && can_mend(),
             route: request.keys.route,
             seen,
             before: seen.feedback,
@@ -50,6 +63,8 @@ impl UsageRecorder {
                 exact_text: request.model.counter.exact_text(),
                 truncates: context.discovered.truncates,
                 partial: !request.rewritable,
+                discovered: context.discovered,
+                accepted: context.accounts.routes.largest_accepted(request.keys.route, now),
             },
             predicted: rewrite.tokens(),
             usage: Usage::default(),
@@ -74,6 +89,10 @@ impl UsageRecorder {
         let known = self.usage.input;
         self.api.dialect().read_usage(event, &mut self.usage);
         self.usage = self.usage.credible();
+        if self.usage.input != known && !self.sent.partial {
+            let calibration = Calibration { anchor: self.before.anchor, cautious: false };
+            self.usage.input = calibration.prompt_size(self.sent.estimated, self.usage);
+        }
         if let Some(input) = self.usage.input
             && self.usage.input != known
             && self.failure.is_none()
@@ -84,19 +103,22 @@ impl UsageRecorder {
         }
     }
 
-    /// Only the first failure counts.
-    pub(super) fn failed(&mut self, failure: Failure, now: Time, writes: &mut Writes) {
-        if self.failure.is_some() {
-            return;
-        }
-        self.failure = Some(failure);
-        if let Failure::Overflow(overflow) = failure {
-            self.seen.feedback = self.before;
-            if let Some(stated) = self.seen.feedback.overflowed(&self.sent, overflow, now) {
-                writes.push(Write::put(self.route, Record::Limit(Box::new(stated))));
-            }
+    /// With `is_repeated`, the error is believed whatever was accepted before.
+    pub(super) fn overflowed(
+        &mut self,
+        overflow: Overflow,
+        is_repeated: bool,
+        now: Time,
+        writes: &mut Writes,
+    ) -> Lesson {
+        let sent = SentRequest { accepted: if is_repeated { None } else { self.sent.accepted }, ..self.sent };
+        self.seen.feedback = self.before;
+        let lesson = self.seen.feedback.overflowed(&sent, overflow, now);
+        if let Lesson::Learned(stated) = lesson {
+            writes.extend(stated.map(|stated| Write::put(self.route, Record::Limit(Box::new(stated)))));
             self.store(writes);
         }
+        lesson
     }
 
     pub(super) fn report(&self, accepted: bool, effects: &mut Effects) {
@@ -112,5 +134,6 @@ impl UsageRecorder {
 
     fn store(&self, writes: &mut Writes) {
         writes.extend(self.whole.map(|whole| Write::put(whole, Record::Seen(Box::new(self.seen)))));
+        writes.extend(self.stem.map(|stem| Write::put(stem, Record::Stem(Box::new(self.seen)))));
     }
 }

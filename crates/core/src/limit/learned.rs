@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Limit;
-use crate::Time;
+use super::{Discovered, Limit};
+use crate::{Time, Tokens};
 
 /// How long a learned limit is grounds for a refusal, and a stated one holds for the whole tenant.
 pub(super) const TRUSTED: Duration = Duration::from_mins(10);
@@ -17,11 +17,20 @@ pub(super) const HEEDED: Duration = Duration::from_hours(2);
 pub struct Learned {
     pub limit: Limit,
     until: Time,
+    /// The window that the server listed then. A larger one since shows that the server has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    listed: Option<Tokens>,
 }
 
 impl Learned {
-    pub fn new(limit: Limit, now: Time) -> Self {
-        Self { limit, until: now + TRUSTED }
+    pub fn new(limit: Limit, discovered: Discovered, now: Time) -> Self {
+        Self { limit, until: now + TRUSTED, listed: discovered.window.map(|window| window.tokens) }
+    }
+
+    /// Whether a reload, or the server's own word, has overtaken the lesson.
+    pub(super) fn is_outdated(self, discovered: Discovered, reloaded_at: Time) -> bool {
+        self.until < reloaded_at + TRUSTED
+            || self.listed.zip(discovered.window).is_some_and(|(then, now)| now.tokens > then)
     }
 
     pub(super) fn trusted(self, now: Time) -> Option<Limit> {

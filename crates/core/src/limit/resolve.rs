@@ -18,16 +18,31 @@ pub struct LimitSources {
     pub own: Option<Learned>,
     /// What an error stated to any conversation of this tenant, upstream and model.
     pub stated: Option<Learned>,
+    /// When the configuration was last reloaded.
+    pub reloaded_at: Time,
 }
 
 impl LimitSources {
     pub fn resolve(&self, now: Time) -> Option<Limit> {
-        let trusted = |learned: Option<Learned>| learned?.trusted(now);
+        // A lesson can lower a configured limit, and never raise it.
+        let configured = self.known.configured.map_or(Tokens::MAX, |window| window.tokens);
+        let valid = |learned: Option<Learned>| {
+            learned.filter(|learned| {
+                learned.limit.window.tokens <= configured
+                    && !learned.is_outdated(self.discovered, self.reloaded_at)
+            })
+        };
+        let trusted = |learned| {
+            valid(learned)?
+                .trusted(now)
+                .map(|limit| Limit { ceiling: limit.ceiling.min(configured), ..limit })
+        };
         let declared = self.declared();
         // An older lesson still sizes compactions, but refuses nothing that the declared limit allows.
         let heeded = || {
-            let own = self.own?.heeded(now)?;
-            let ceiling = declared.map_or(Tokens::MAX, |limit| limit.ceiling).max(own.ceiling);
+            let own = valid(self.own)?.heeded(now)?;
+            let ceiling =
+                declared.map_or(Tokens::MAX, |limit| limit.ceiling).max(own.ceiling).min(configured);
             Some(Limit { ceiling, ..own })
         };
         trusted(self.own).or(trusted(self.stated)).or_else(heeded).or(declared)
@@ -122,7 +137,11 @@ mod tests {
 
     #[test]
     fn a_stated_limit_holds_for_the_tenant_for_ten_minutes_and_guides_its_conversation_for_longer() {
-        let stated = Some(Learned::new(Limit::new(window(16_000), LimitSource::Learned), START));
+        let stated = Some(Learned::new(
+            Limit::new(window(16_000), LimitSource::Learned),
+            Discovered::default(),
+            START,
+        ));
         let other = LimitSources { stated, ..sources("m", Some(100_000)) };
         let own = LimitSources { own: stated, ..other };
         assert_eq!(at(other, START + (TRUSTED - Duration::from_secs(1))), Some((16_000, 16_000)));

@@ -108,7 +108,10 @@ impl Limit {
 
     /// Whether the provider is certain to refuse this input with this much output.
     pub fn rules_out_output(&self, count: Estimate, requested: Tokens) -> bool {
-        self.window.output == Output::Checked && count.low + requested > self.ceiling
+        // A listing does not say whether the server refuses a large output cap, or lowers it.
+        self.source != LimitSource::Discovered
+            && self.window.output == Output::Checked
+            && count.low + requested > self.ceiling
     }
 }
 

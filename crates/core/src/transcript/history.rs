@@ -34,6 +34,11 @@ impl Item {
         self.info.role
     }
 
+    /// Whether the model produced it. A reference mostly stands for something that the model produced.
+    pub fn is_answer(&self) -> bool {
+        matches!(self.role(), Role::Assistant | Role::Reference)
+    }
+
     /// Of the item's bytes as sent.
     pub fn hash(&self) -> Fingerprint {
         self.span.hash
@@ -137,9 +142,19 @@ impl Transcript {
             || self.head().iter().any(|item| item.role() == Role::Lasting)
     }
 
-    /// Whether an item refers to, or restarts from, something that only the provider can read.
-    pub fn leans_on_provider(&self) -> bool {
-        self.items.iter().any(|item| matches!(item.role(), Role::Reference | Role::Restart))
+    pub fn has_role(&self, role: Role) -> bool {
+        self.items.iter().any(|item| item.role() == role)
+    }
+
+    /// The item that holds the block at `position`.
+    pub fn item_at(&self, position: Position) -> Option<&Item> {
+        let history = self.history();
+        history.get(history.partition_point(|item| item.end() <= position))
+    }
+
+    pub fn block_at(&self, position: Position) -> Option<&Block> {
+        let item = self.item_at(position)?;
+        item.info.blocks.get(position.blocks_since(item.start)?)
     }
 
     /// The fields, with another history if one is given.

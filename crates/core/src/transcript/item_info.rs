@@ -8,10 +8,10 @@ use std::{
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Fingerprint, Prefix, Secret};
+use super::{Fingerprint, Prefix, Secret, TextKind};
 use crate::{
     Tokens,
-    api::{Message, Part, Role, Source},
+    api::{Dialect, Message, OtherKind, Part, Role, Source},
     count::{Counter, ItemCost},
 };
 
@@ -21,6 +21,8 @@ pub struct ItemInfo {
     /// Thinking is left out: clients drop it, and replace its signatures.
     pub blocks: SmallVec<[Block; 1]>,
     pub has_thinking: bool,
+    /// The number of images, documents and recordings, also inside results.
+    pub media: u32,
     pub cost: ItemCost,
 }
 
@@ -47,19 +49,30 @@ impl Block {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Text,
+    Text(TextKind),
     /// Media, or a block that we do not understand.
     Attachment,
     /// `link` pairs a call with its results, where the API gives them anything to pair by.
     Call {
         link: Option<u64>,
     },
-    /// `content` is equal for equal outputs of different calls.
     Result {
         link: Option<u64>,
+        /// Equal for equal outputs of different calls.
         content: u64,
         pins_round: bool,
+        /// The result only says that an earlier one still holds.
+        points_back: bool,
     },
+    /// A call that the provider runs itself. Its result may come in a later message.
+    ServerCall {
+        link: u64,
+    },
+    ServerResult {
+        link: u64,
+    },
+    /// Another agent's message, as an item of its own.
+    Report,
 }
 
 /// How a block's identity is worked out.
@@ -68,6 +81,7 @@ pub(super) struct Identity {
     pub secret: Secret,
     /// A result that has an id is known by that alone, because the client rewrites its old results.
     pub results_by_id: bool,
+    pub dialect: &'static dyn Dialect,
 }
 
 impl ItemInfo {
@@ -85,7 +99,13 @@ impl ItemInfo {
                 first_link: OnceLock::new(),
             });
         }
-        Self { role: message.role, blocks, has_thinking, cost: counter.item(json, message) }
+        Self {
+            role: message.role,
+            blocks,
+            has_thinking,
+            media: message.parts.iter().map(media_in).sum(),
+            cost: counter.item(json, message),
+        }
     }
 
     pub fn tokens_of(&self, block: &Block) -> Tokens {
@@ -103,8 +123,18 @@ fn block(message: &Message, index: usize, rules: Identity) -> Option<Block> {
     let link = |id: &str| (!id.is_empty()).then(|| secret.of(id).short());
     let (kind, identity) = match part {
         Part::Thinking(_) | Part::CachePoint => return None,
-        Part::Text(_) => (Kind::Text, whole()),
-        Part::Data(_) | Part::Media(_) | Part::Other(_) => (Kind::Attachment, whole()),
+        Part::Text(_) if message.role == Role::Assistant => (Kind::Text(TextKind::Plain), whole()),
+        Part::Text(text) => (Kind::Text(TextKind::of(text)), whole()),
+        Part::Data(_) | Part::Media(_) => (Kind::Attachment, whole()),
+        Part::Other(json) => {
+            let kind = match rules.dialect.classify(json) {
+                OtherKind::ServerCall(id) => Kind::ServerCall { link: secret.of(id).short() },
+                OtherKind::ServerResult(id) => Kind::ServerResult { link: secret.of(id).short() },
+                OtherKind::AgentReport => Kind::Report,
+                OtherKind::Unknown => Kind::Attachment,
+            };
+            (kind, whole())
+        }
         Part::Call(call) => (Kind::Call { link: link(call.id) }, whole()),
         Part::Result(result) => {
             let content = secret.of_content(Content(part));
@@ -115,12 +145,30 @@ fn block(message: &Message, index: usize, rules: Identity) -> Option<Block> {
                     link: link(result.id),
                     content: content.short(),
                     pins_round: result.pins_round,
+                    points_back: matches!(result.content.first(), Some(Part::Text(text)) if points_back(text)),
                 },
                 identity,
             )
         }
     };
     Some(Block { kind, part: index, identity, first_link: OnceLock::new() })
+}
+
+fn media_in(part: &Part) -> u32 {
+    match part {
+        Part::Media(_) => 1,
+        Part::Result(result) => result.content.iter().map(media_in).sum(),
+        _ => 0,
+    }
+}
+
+/// Some clients answer a repeated read with a note that the file has not changed.
+fn points_back(text: &str) -> bool {
+    const NOTE_BYTES: usize = 400;
+    let opening = text.get(..text.floor_char_boundary(2 * NOTE_BYTES)).unwrap_or_default();
+    let note = opening.split("<system-reminder>").find(|piece| !piece.trim().is_empty()).unwrap_or_default();
+    let line = note.trim_start().lines().next().unwrap_or_default();
+    note.len() < NOTE_BYTES && line.contains("unchanged since") && line.to_lowercase().contains("read")
 }
 
 struct Content<'a>(&'a Part<'a>);

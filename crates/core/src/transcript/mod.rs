@@ -12,6 +12,7 @@ mod split;
 mod split_body;
 #[cfg(test)]
 pub(crate) mod tests;
+mod text_kind;
 
 pub use fingerprint::{Fingerprint, Prefix, Secret, Tenant};
 pub use history::{Item, Transcript, write_array};
@@ -22,3 +23,4 @@ pub use position::Position;
 pub use reader::Reader;
 pub use split::MAX_ITEMS;
 pub use split_body::{Scope, SplitBody};
+pub use text_kind::TextKind;

@@ -19,7 +19,7 @@ pub struct Reader {
     pub api: Api,
     pub secret: Secret,
     pub counter: Counter,
-    results_by_id: bool,
+    pub results_by_id: bool,
     cache: Arc<ItemCache>,
     cache_scope: Fingerprint,
 }
@@ -64,7 +64,8 @@ impl Reader {
     }
 
     fn describe(&self, json: &Value) -> ItemInfo {
-        let identity = Identity { secret: self.secret, results_by_id: self.results_by_id };
+        let identity =
+            Identity { secret: self.secret, results_by_id: self.results_by_id, dialect: self.api.dialect() };
         ItemInfo::new(json, &self.api.dialect().read(json), &self.counter, identity)
     }
 }

@@ -90,13 +90,13 @@ impl World {
             requests_per_minute: requests.try_into().ok(),
             tokens_per_minute: tokens.try_into().ok(),
         };
-        self.proxy.quotas.configure(self.rate_limit);
+        self.proxy.accounts.quotas.configure(self.rate_limit);
     }
 
     /// Loses all state, and takes a new secret.
     pub fn restart(&mut self) {
         self.proxy = OfflineProxy::new(STATE_BYTES);
-        self.proxy.quotas.configure(self.rate_limit);
+        self.proxy.accounts.quotas.configure(self.rate_limit);
         self.secret.0[0] += 1;
     }
 

@@ -7,8 +7,6 @@ pub struct Candidate {
     pub rewrite: Rewrite,
     /// The steps that made the rewrite's checkpoint, if it is new.
     pub steps: Vec<LadderStep>,
-    /// The prune repeats earlier ones, and so counts against the cap.
-    pub loops: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
@@ -16,21 +14,27 @@ pub struct Candidate {
 pub enum LadderStep {
     Prune,
     Summarize,
+    /// A summary with no new notes.
+    Mechanical,
     Clip,
+    /// Pinned content was cut.
+    CutPinned,
+    /// Old media were removed to meet a limit on bytes or images.
+    RemoveMedia,
 }
 
 impl Candidate {
     pub fn new(rewrite: Rewrite) -> Self {
-        Self { rewrite, steps: Vec::new(), loops: false }
+        Self { rewrite, steps: Vec::new() }
     }
 
     /// The candidate after `step`, which is listed only if it changed anything.
     pub fn then(&self, step: LadderStep, rewrite: Rewrite) -> Self {
         let mut steps = self.steps.clone();
-        if !rewrite.is_same(&self.rewrite) {
+        if !rewrite.is_same(&self.rewrite) && !steps.contains(&step) {
             steps.push(step);
         }
-        Self { rewrite, steps, loops: self.loops }
+        Self { rewrite, steps }
     }
 
     pub fn tokens(&self) -> Tokens {

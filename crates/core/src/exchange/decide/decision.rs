@@ -1,7 +1,7 @@
 //! What a decision says. It changes nothing until the state machine acts on it.
 
 use super::Candidate;
-use crate::{api::Reason, compact::Rewrite, conversation::AttemptLimits, transcript::Position};
+use crate::{Tokens, api::Reason, compact::Rewrite, conversation::AttemptLimits, transcript::Position};
 
 pub struct Decision {
     pub choice: Choice,
@@ -11,11 +11,18 @@ pub struct Decision {
     pub hold: Option<Hold>,
 }
 
+pub struct SummaryOrder {
+    pub base: Rewrite,
+    pub cut: Position,
+    /// About the size that the request will have with the summary.
+    pub expected: Tokens,
+}
+
 pub enum Choice {
-    /// Send the candidate. A summary up to `summarise` is to be written meanwhile.
-    Send { candidate: Candidate, summarise: Option<Position> },
-    /// Wait for a summary of `base` up to `cut`, and then decide again.
-    AwaitSummary { base: Rewrite, cut: Position },
+    /// Send the candidate, and have a summary written meanwhile.
+    Send { candidate: Candidate, summarise: Option<SummaryOrder> },
+    /// Wait for a summary, and then decide again.
+    AwaitSummary(SummaryOrder),
     /// Asks the client to compact itself. The reason is set when the request would otherwise be refused.
     Signal(Option<Reason>),
     /// A final refusal must not look like overflow, or the client would compact in a loop.
@@ -28,4 +35,9 @@ pub enum Hold {
     Breaker,
     Guard,
     Cap,
+    /// The provider has lately had a passing fault.
+    Backoff,
+    Allowance,
+    /// Too many of the tenant's summaries are in flight.
+    Busy,
 }

@@ -6,10 +6,10 @@ use super::{Candidate, Choice, Decision, Hold};
 use crate::{
     Time,
     api::Reason,
-    compact::{Ladder, Rewrite, Summary},
+    compact::{Ladder, Notes, Progress, Rewrite},
     conversation::{AttemptLimits, BreakerState},
     exchange::ChatRequest,
-    limit::Limit,
+    limit::{BodyLimit, Limit},
     transcript::Position,
 };
 
@@ -21,10 +21,11 @@ pub struct DecisionInput<'a> {
     pub request: &'a ChatRequest,
     pub ladder: Ladder<'a>,
     pub limit: Limit,
+    pub body_limit: BodyLimit,
     /// The request with the checkpoint in use.
     pub current: &'a Rewrite,
-    /// The latest finished summary, which may be in use already.
-    pub summary: Option<&'a Arc<Summary>>,
+    /// The notes that reach furthest, which may be in use already.
+    pub notes: Option<&'a Arc<Notes>>,
     /// The breaker, guard and cap as they stand in the request's turn.
     pub limits: AttemptLimits,
     pub turn_start: Position,
@@ -32,13 +33,19 @@ pub struct DecisionInput<'a> {
     pub running: bool,
     /// The breaker's state when this request waited for an attempt that then failed.
     pub failed_in: Option<BreakerState>,
+    /// Why no summary can be written just now, apart from the breaker, guard and cap.
+    pub must_wait: Option<Hold>,
+    /// The provider has dropped its cache of this history, so an edit costs nothing.
+    pub cache_expired: bool,
     pub now: Time,
 }
 
 impl DecisionInput<'_> {
     /// Whether deciding takes no parsing or tokenizing.
     pub fn is_quick(&self) -> bool {
-        !self.is_over(self.current) && !self.outgrew_checkpoint()
+        !self.is_over(self.current)
+            && !self.cache_expired
+            && !self.current.exceeds(&self.request.transcript, self.body_limit)
     }
 
     /// Whether a rewrite is past the point at which anything is done about it.
@@ -50,10 +57,15 @@ impl DecisionInput<'_> {
         self.request.signal.is_some() && self.request.transcript.body().len() > MAX_CLIENT_HISTORY_BYTES
     }
 
-    /// After a move to a larger window, the whole history may do better than its summary.
-    pub(super) fn outgrew_checkpoint(&self) -> bool {
-        let whole = || self.ladder.calibration.count(self.request.transcript.estimate_whole()).tokens;
-        self.request.rewritable && self.current.checkpoint.compacts() && whole() < self.ladder.sizes.target()
+    /// What the agent has done since the last compaction.
+    pub(super) fn progress(&self) -> Progress {
+        self.ladder.progress(self.current.checkpoint.made_at, self.turn_start)
+    }
+
+    /// Whether the agent has only repeated itself through as many compactions as a turn allows.
+    pub fn is_looping(&self) -> bool {
+        self.limits.loops >= self.request.settings.compaction.max_per_turn.max(1)
+            && self.progress() != Progress::New
     }
 
     pub(super) fn fits(&self, rewrite: &Rewrite) -> bool {
@@ -86,7 +98,9 @@ impl DecisionInput<'_> {
     }
 
     pub(super) fn may_signal(&self) -> bool {
+        // Without a session no cap can follow the client, so a history that it has just made gets no signal.
         self.request.signal.is_some()
+            && (self.request.keys.has_session || self.running)
             && self.signal_hold().is_none()
             && self.request.transcript.has_answer()
             && self.ladder.fixed_tokens() < self.ladder.sizes.threshold
@@ -96,13 +110,19 @@ impl DecisionInput<'_> {
         let mut limits = self.limits;
         match &choice {
             Choice::Send { candidate, .. } => {
-                limits.attempts_this_turn += u32::from(candidate.loops);
+                if !candidate.steps.is_empty() {
+                    limits.loops = match self.progress() {
+                        Progress::New => 0,
+                        Progress::NoCalls => limits.loops,
+                        Progress::OnlyRepeats => limits.loops.saturating_add(1),
+                    };
+                }
                 if !self.is_over(&candidate.rewrite) {
                     limits.guard = None;
                 }
             }
             Choice::Signal(_) => limits.signal_sent(self.now),
-            Choice::AwaitSummary { .. } | Choice::Refuse { .. } => {}
+            Choice::AwaitSummary(_) | Choice::Refuse { .. } => {}
         }
         Decision { choice, limits: (limits != self.limits).then_some(limits), hold: None }
     }
@@ -118,7 +138,7 @@ impl DecisionInput<'_> {
     /// Overflow wording makes some clients compact themselves, so for them a refusal is a signal.
     pub fn refuse(&self, reason: Reason) -> Decision {
         let would_compact = self.request.compacts_when_refused();
-        if would_compact && self.may_signal() {
+        if would_compact && reason != Reason::TurnLimit && self.may_signal() {
             return self.choose(Choice::Signal(Some(reason)));
         }
         self.choose(Choice::Refuse { reason, is_final: would_compact })

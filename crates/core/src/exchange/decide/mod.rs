@@ -5,9 +5,11 @@ mod compaction;
 mod decision;
 mod input;
 mod request;
+mod steps;
+mod writer;
 
 pub use candidate::{Candidate, LadderStep};
-pub use compaction::judge_summary;
-pub use decision::{Choice, Decision, Hold};
+pub use decision::{Choice, Decision, Hold, SummaryOrder};
 pub use input::DecisionInput;
 pub use request::decide;
+pub use steps::{judge_notes, without_refused_changes};

@@ -1,57 +1,45 @@
 //! Whether a request is sent as it is, compacted, signalled or refused.
 
-use super::{
-    Candidate, Choice, Decision, DecisionInput,
-    compaction::{make_room_for_client, plan_compaction},
-};
-use crate::{
-    api::Reason,
-    conversation::BreakerState,
-    settings::{Mode, Strategy},
-};
+use super::{Candidate, Choice, Decision, DecisionInput, LadderStep, compaction::plan_compaction, steps};
+use crate::{api::Reason, conversation::BreakerState, settings::Mode};
 
 /// `observe` decides as `compact` does.
 pub fn decide(input: &DecisionInput) -> Decision {
-    let request = input.request;
-    let decision = by_input_size(input);
-    // `reject` may not lower the output cap, so it refuses what the provider would.
-    if request.settings.mode == Mode::Reject
-        && let Choice::Send { candidate, .. } = &decision.choice
-        && request
-            .options
-            .output_cap
-            .is_some_and(|cap| input.limit.rules_out_output(candidate.rewrite.count, cap))
-    {
-        let is_final = request.compacts_when_refused() && !request.client.quirks().lowers_output_cap;
-        return Decision { choice: Choice::Refuse { reason: Reason::TooLong, is_final }, ..decision };
-    }
-    decision
-}
-
-fn by_input_size(input: &DecisionInput) -> Decision {
     let DecisionInput { request, ladder, current, .. } = input;
-    let mode = request.settings.mode;
-    let start = Candidate::new((*current).clone());
-    if !input.is_over(current) {
-        if input.outgrew_checkpoint() {
-            return input.send(Candidate::new(ladder.uncompacted(&current.checkpoint)));
-        }
+    let mut start = Candidate::new((*current).clone());
+    if request.settings.mode == Mode::Reject {
+        return send_unchanged(input, start);
+    }
+    if input.is_quick() {
         return input.send(start);
     }
-    let Some(cut) = ladder.cut(&current.checkpoint) else {
+    if !request.transcript.has_answer() {
         return input.send_or_refuse(start, Reason::TooLong);
-    };
-    if mode == Mode::Reject {
-        return input.send_or_refuse(start, Reason::TooLong);
+    }
+    if request.rewritable && current.exceeds(&request.transcript, input.body_limit) {
+        start = start.then(LadderStep::RemoveMedia, ladder.without_old_media(current, input.body_limit));
     }
     if request.own_compaction {
-        return make_room_for_client(input, start);
+        // This request is the client's way out, so nothing but the limit holds it back.
+        let candidate = if request.rewritable {
+            steps::make_fit(input, start, request.may_remove_rounds())
+        } else {
+            start
+        };
+        return input.send_or_refuse(candidate, Reason::TooLong);
+    }
+    if !input.is_over(&start.rewrite) {
+        return input.send(if input.cache_expired && request.rewritable {
+            steps::pruned_for_free(input, start)
+        } else {
+            start
+        });
     }
     // Where our estimate may be wrong, the provider judges a prompt that may be a one-off.
-    if !input.running && !input.limit.rules_out(current.count) {
+    if !input.running && !input.limit.rules_out(start.rewrite.count) {
         return input.send(start);
     }
-    let client_compacts = request.signal.is_some() && mode == Mode::Signal;
+    let client_compacts = request.signal.is_some() && request.settings.mode == Mode::Signal;
     let signal_due =
         (client_compacts || input.client_history_is_too_large()) && input.breaker() != BreakerState::Open;
     if signal_due && input.may_signal() && ladder.has_old_rounds() {
@@ -60,11 +48,18 @@ fn by_input_size(input: &DecisionInput) -> Decision {
     if !request.rewritable || start.tokens() <= ladder.sizes.threshold {
         return input.send_or_refuse(start, Reason::TooLong);
     }
-    let writes_summaries =
-        request.settings.compaction.strategy != Strategy::Prune && !client_compacts && !request.subscription;
-    let mut decision = plan_compaction(input, start, cut, writes_summaries);
-    if client_compacts {
-        decision.hold = decision.hold.or(input.signal_hold());
+    plan_compaction(input, start, client_compacts)
+}
+
+/// `reject` may not lower the output cap, so it also refuses what the provider would refuse for that.
+fn send_unchanged(input: &DecisionInput, start: Candidate) -> Decision {
+    let request = input.request;
+    let count = start.rewrite.count;
+    if !input.limit.rules_out(count)
+        && request.options.output_cap.is_some_and(|cap| input.limit.rules_out_output(count, cap))
+    {
+        let is_final = request.compacts_when_refused() && !request.client.quirks().lowers_output_cap;
+        return input.choose(Choice::Refuse { reason: Reason::TooLong, is_final });
     }
-    decision
+    input.send_or_refuse(start, Reason::TooLong)
 }

@@ -1,15 +1,20 @@
 //! One summary attempt, from its first call to its effect on the breaker, guard and cap.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{NotesReader, SummaryCall, summariser::Summariser};
+use super::{Fault, SummaryCall, SummaryReader, summariser::Summariser};
 use crate::{
     Time,
-    compact::{Rewrite, Summary},
+    accounts::SummarySlot,
+    compact::{Notes, Rewrite},
     conversation::{
         BreakerState, Cause, ConversationId, ConversationState, Found, Keys, Record, Write, WrittenSummary,
     },
-    exchange::{AttemptKind, ChatRequest, Effects, Report, Step, context::Context, decide::judge_summary},
+    exchange::{
+        AttemptKind, ChatRequest, Effects, Hold, Report, Step,
+        context::Context,
+        decide::{SummaryOrder, judge_notes},
+    },
     transcript::{Position, Prefix},
 };
 
@@ -20,12 +25,13 @@ pub struct SummaryAttempt {
     base: Rewrite,
     cut: Position,
     stage: Stage,
+    slot: Option<SummarySlot>,
 }
 
 enum Stage {
     Starting,
     Calling(Box<Summariser>),
-    Recording { result: Result<(WrittenSummary, Arc<Summary>), Cause>, abandoned: bool },
+    Recording { result: Result<WrittenSummary, Cause>, abandoned: bool },
 }
 
 pub enum AttemptAction {
@@ -41,7 +47,7 @@ pub enum AttemptEvent {
     Recalled(Box<Found>),
     /// A call has ended. `abandoned` says that clients waited for the attempt, and all have gone.
     Answered {
-        answer: Result<Box<NotesReader>, Cause>,
+        answer: Result<Box<SummaryReader>, Fault>,
         abandoned: bool,
     },
 }
@@ -52,18 +58,21 @@ pub enum AttemptEvent {
 pub enum AttemptOutcome {
     Success,
     Failure,
-    /// The attempt ended and recorded nothing.
+    /// The attempt cannot be made or finished now, through no fault of the summariser.
+    Deferred,
+    /// The attempt ended and changed no limits.
     Aborted,
 }
 
 impl SummaryAttempt {
-    pub(in crate::exchange) fn new(context: Context, base: Rewrite, cut: Position, now: Time) -> Box<Self> {
+    pub(in crate::exchange) fn new(context: Context, order: SummaryOrder, now: Time) -> Box<Self> {
+        let SummaryOrder { base, cut, .. } = order;
         let state = &context.state;
         // Every request that finds a half-open breaker must meet the same probe.
         let is_probe = state.limits.breaker.state(now) == BreakerState::HalfOpen;
         let place = if is_probe { state.limits_at.unwrap_or(cut) } else { cut };
         let key = state.limits_place(&context.request.transcript, Some(place)).1;
-        Box::new(Self { key, context, base, cut, stage: Stage::Starting })
+        Box::new(Self { key, context, base, cut, stage: Stage::Starting, slot: None })
     }
 
     pub fn request(&self) -> &Arc<ChatRequest> {
@@ -79,9 +88,9 @@ impl SummaryAttempt {
         match event {
             AttemptEvent::Start => false,
             AttemptEvent::Recalled(_) => matches!(self.stage, Stage::Starting),
-            AttemptEvent::Answered { answer, .. } => {
-                answer.as_ref().is_ok_and(|reader| reader.answer.is_billed())
-            }
+            AttemptEvent::Answered { answer, .. } => answer
+                .as_ref()
+                .is_ok_and(|reader| reader.notes.answer.is_billed() || reader.notes.answer.failure.is_some()),
         }
     }
 
@@ -93,13 +102,34 @@ impl SummaryAttempt {
                 self.context.refresh(*found);
                 AttemptAction::End(self.record(result, abandoned, now, &mut effects))
             }
-            (AttemptEvent::Recalled(found), _) => self.begin(*found, now),
+            (AttemptEvent::Recalled(found), _) => self.begin(*found, now, &mut effects),
             (AttemptEvent::Answered { answer, abandoned }, Stage::Calling(mut summariser)) => {
-                let request = &self.context.request;
-                match answer.and_then(|answer| summariser.answered(request, &answer, now, &mut effects)) {
-                    Ok(None) => self.call(summariser, abandoned),
-                    Ok(Some(notes)) => self.finish(self.judge(notes, now), abandoned),
-                    Err(cause) => self.finish(Err(cause), abandoned),
+                let retry_after = answer.as_ref().ok().and_then(|reader| reader.retry_after);
+                match answer.and_then(|reader| summariser.answered(&self.context, &reader, now, &mut effects))
+                {
+                    Ok(notes) if notes.stopped_at.is_some() => {
+                        // A finished piece is paid for, so it is kept whatever becomes of the next.
+                        self.store(notes, &mut effects);
+                        self.call(summariser, abandoned, now, &mut effects)
+                    }
+                    Ok(notes) => {
+                        let result = judge_notes(&self.context.decision_input(&self.base, now), &notes);
+                        if result.is_ok() {
+                            self.store(notes, &mut effects);
+                        }
+                        self.finish(result, abandoned)
+                    }
+                    Err(Fault::Passing(cause)) => self.defer(cause, retry_after, now, &mut effects),
+                    Err(Fault::Failure(cause)) => {
+                        if retry_after.is_some() && cause != Cause::OverQuota {
+                            self.context.accounts.routes.pause(
+                                self.context.request.summary_route(),
+                                retry_after,
+                                now,
+                            );
+                        }
+                        self.finish(Err(cause), abandoned)
+                    }
                 }
             }
             (AttemptEvent::Answered { .. }, _) => AttemptAction::End(AttemptOutcome::Aborted),
@@ -109,18 +139,14 @@ impl SummaryAttempt {
 
     /// The request's keys, with the route of the model that writes its summaries.
     fn summariser_keys(&self) -> Keys {
-        let request = &self.context.request;
-        Keys {
-            route: request.summariser.as_ref().map_or(request.keys.route, |(_, route)| *route),
-            ..request.keys
-        }
+        Keys { route: self.context.request.summary_route(), ..self.context.request.keys }
     }
 
-    fn begin(&mut self, found: Found, now: Time) -> AttemptAction {
+    fn begin(&mut self, found: Found, now: Time, effects: &mut Effects) -> AttemptAction {
         let latest = ConversationState::new(found, &self.context.request.transcript, self.summariser_keys());
-        let decided_on = &self.context.state;
+        let Context { request, accounts, state, .. } = &mut self.context;
         // Another attempt has ended since this one was decided on, perhaps on another replica.
-        if (latest.limits, latest.limits_at) != (decided_on.limits, decided_on.limits_at) {
+        if (latest.limits, latest.limits_at) != (state.limits, state.limits_at) {
             let failed = latest.limits.breaker.last_failure.is_some();
             return AttemptAction::End(if failed {
                 AttemptOutcome::Failure
@@ -128,44 +154,71 @@ impl SummaryAttempt {
                 AttemptOutcome::Success
             });
         }
-        let summariser = Summariser::new(&self.context, latest.stated, &self.base.checkpoint, self.cut, now);
-        self.call(Box::new(summariser), false)
-    }
-
-    fn call(&mut self, mut summariser: Box<Summariser>, abandoned: bool) -> AttemptAction {
-        match summariser.next_call(&self.context.request) {
-            Ok(call) => {
-                self.stage = Stage::Calling(summariser);
-                AttemptAction::Call(call)
-            }
-            Err(cause) => self.finish(Err(cause), abandoned),
+        self.slot = accounts.summary_slot(request.upstream_key);
+        if self.slot.is_none() || accounts.routes.is_paused(request.summary_route(), now) {
+            effects.report(Report::Held(if self.slot.is_none() { Hold::Busy } else { Hold::Backoff }));
+            return AttemptAction::End(AttemptOutcome::Deferred);
         }
+        state.notes = latest.notes;
+        let summariser = Summariser::new(&self.context, latest.stated, &self.base.checkpoint, self.cut, now);
+        self.call(Box::new(summariser), false, now, effects)
     }
 
-    fn judge(&self, notes: &str, now: Time) -> Result<(WrittenSummary, Arc<Summary>), Cause> {
-        let input = self.context.decision_input(&self.base, now);
-        let summary = Arc::new(input.ladder.summary(self.cut, notes));
-        Ok((judge_summary(&input, summary.clone())?, summary))
+    fn call(
+        &mut self,
+        mut summariser: Box<Summariser>,
+        abandoned: bool,
+        now: Time,
+        effects: &mut Effects,
+    ) -> AttemptAction {
+        let context = &self.context;
+        let call = match summariser.next_call(&context.request) {
+            Ok(call) => call,
+            Err(cause) => return self.finish(Err(cause), abandoned),
+        };
+        if !context.state.seen.running {
+            let tokens = summariser.call_tokens(&context.request).scaled(context.calibration().ratio());
+            if !context.accounts.allowances.draw(context.request.tenant, tokens, context.window(now), now) {
+                effects.report(Report::Held(Hold::Allowance));
+                return AttemptAction::End(AttemptOutcome::Deferred);
+            }
+        }
+        self.stage = Stage::Calling(summariser);
+        AttemptAction::Call(call)
+    }
+
+    fn store(&self, notes: Arc<Notes>, effects: &mut Effects) {
+        let covered = notes.end + usize::from(notes.stopped_at.is_some_and(|bytes| bytes > 0));
+        let key = self.context.request.transcript.prefix(covered);
+        effects.writes.extend(key.map(|key| Write::put(key, Record::Notes(notes))));
+    }
+
+    fn defer(
+        &self,
+        cause: Cause,
+        retry_after: Option<Duration>,
+        now: Time,
+        effects: &mut Effects,
+    ) -> AttemptAction {
+        self.context.accounts.routes.pause(self.context.request.summary_route(), retry_after, now);
+        effects.report(Report::AttemptDeferred(cause));
+        AttemptAction::End(AttemptOutcome::Deferred)
     }
 
     /// The records are read again first, because a reset or a new turn may have changed them meanwhile.
-    fn finish(
-        &mut self,
-        result: Result<(WrittenSummary, Arc<Summary>), Cause>,
-        abandoned: bool,
-    ) -> AttemptAction {
+    fn finish(&mut self, result: Result<WrittenSummary, Cause>, abandoned: bool) -> AttemptAction {
         self.stage = Stage::Recording { result, abandoned };
         AttemptAction::Recall(self.context.request.keys)
     }
 
     fn record(
         &mut self,
-        result: Result<(WrittenSummary, Arc<Summary>), Cause>,
+        result: Result<WrittenSummary, Cause>,
         abandoned: bool,
         now: Time,
         effects: &mut Effects,
     ) -> AttemptOutcome {
-        let Context { request, state, .. } = &mut self.context;
+        let Context { request, state, accounts, .. } = &mut self.context;
         let transcript = &request.transcript;
         let mut limits = state.limits_in_turn(transcript);
         let before = limits.breaker.state(now);
@@ -173,23 +226,21 @@ impl SummaryAttempt {
             effects.report(Report::AttemptAborted { was_probe: before == BreakerState::HalfOpen });
             return AttemptOutcome::Aborted;
         }
-        let written = result.map(|(written, summary)| {
-            effects
-                .writes
-                .extend(transcript.prefix(self.cut).map(|key| Write::put(key, Record::Summary(summary))));
-            written
-        });
-        limits.summary_ended(written, &request.settings.breaker, now);
+        limits.summary_ended(result, &request.settings.breaker, now);
         let place = state.limits_place(transcript, Some(self.cut));
         effects.writes.push(Write::MovedLimits(state.seen.conversation, place.1));
         effects.writes.push(state.set_limits(limits, place));
         let after = limits.breaker.state(now);
         effects.report(Report::AttemptEnded {
             kind: AttemptKind::Summary,
-            result: written.map(drop),
+            result: result.map(drop),
             before,
             after,
         });
-        if written.is_ok() { AttemptOutcome::Success } else { AttemptOutcome::Failure }
+        if result.is_err() {
+            return AttemptOutcome::Failure;
+        }
+        accounts.routes.summary_succeeded(request.summary_route());
+        AttemptOutcome::Success
     }
 }

@@ -3,11 +3,12 @@
 
 mod attempt;
 mod declined;
+mod fault;
 mod inline_reasoning;
 mod notes;
 mod output_cap;
 mod summariser;
 
 pub use attempt::{AttemptAction, AttemptEvent, AttemptOutcome, SummaryAttempt};
-pub use notes::NotesReader;
+pub use fault::{Fault, SummaryReader};
 pub use summariser::SummaryCall;

@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{NotesReader, output_cap::OutputFacts};
+use http::{HeaderMap, header::CONTENT_TYPE};
+
+use super::{Fault, SummaryReader, notes::NotesReader, output_cap::OutputFacts};
 use crate::{
     Time, Tokens,
+    accounts::ALLOWANCE_WINDOWS,
     api::{Api, Prompt, Role, failure::Failure},
-    compact::{Checkpoint, SummaryPrompts},
-    conversation::{Cause, Record, Route, Write},
+    compact::{Checkpoint, Notes, SummaryPrompts},
+    conversation::{Cause, Record, Route, Write, is_plausible_overflow},
     exchange::{ChatRequest, Effects, Report, context::Context},
-    limit::{Learned, Limit, LimitSources},
+    limit::{Discovered, Learned, Limit, LimitSources},
     models::Output,
     transcript::Position,
 };
@@ -23,13 +26,19 @@ pub struct SummaryCall {
     pub body: Vec<u8>,
     pub timeout: Duration,
     api: Api,
-    longest_notes: Tokens,
+    /// The call is dropped once the notes are this long.
+    pub longest_notes: Tokens,
 }
 
 impl SummaryCall {
-    /// A reader for the response that has this status and type.
-    pub fn reader(&self, status: u16, content_type: Option<&str>) -> NotesReader {
-        NotesReader::new(self.api, self.longest_notes, status, content_type)
+    /// A reader for the response that has this status and these headers.
+    pub fn reader(&self, status: u16, headers: &HeaderMap) -> SummaryReader {
+        let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        SummaryReader::new(
+            NotesReader::new(self.api, self.longest_notes, status, content_type),
+            status,
+            headers,
+        )
     }
 }
 
@@ -44,7 +53,7 @@ pub struct Summariser {
 }
 
 impl Summariser {
-    /// Covers what lies between `base`'s summary and `cut`. `stated` is a limit that an error stated for
+    /// Covers what lies between the last notes and `cut`. `stated` is a limit that an error stated for
     /// the configured summariser.
     pub fn new(
         context: &Context,
@@ -75,10 +84,28 @@ impl Summariser {
             if window.output == Output::Separate { window.tokens } else { window.tokens - output_cap };
         // An overflow may have stated no limit, so each failure in a row halves the pieces.
         let breaker = context.state.limits.breaker;
-        let halvings = if breaker.last_failure == Some(Cause::NoRoom) { breaker.failures } else { 0 };
+        let halvings = if matches!(breaker.last_failure, Some(Cause::NoRoom | Cause::OverQuota)) {
+            breaker.failures
+        } else {
+            0
+        };
+        let own_window = own_limit.window.tokens;
+        // Halving must shrink the call itself, which is seldom larger than the request's own window.
+        let max_input = if halvings > 0 { max_input.min(own_window) } else { max_input };
+        // A call that draws on the allowance must fit in it.
+        let max_input = if context.state.seen.running {
+            max_input
+        } else {
+            max_input.min(own_window * ALLOWANCE_WINDOWS / 2)
+        };
         let max_input =
             Tokens(max_input.0.checked_shr(halvings).unwrap_or(0)).max(max_input.min(SMALLEST_HALVED));
-        let prompts = context.ladder(now).summary_prompts(base, cut, max_input);
+        let prompts = context.ladder(now).summary_prompts(
+            base,
+            context.newest_notes(base, own_window).map(AsRef::as_ref),
+            cut,
+            max_input,
+        );
         Self { model: model.name.clone(), route, limit, output_cap, prompts, piece: String::new() }
     }
 
@@ -104,32 +131,45 @@ impl Summariser {
         })
     }
 
-    /// Takes the answer to a call. Returns the notes if that was the last piece.
+    /// Our own count of the call under way.
+    pub fn call_tokens(&self, request: &ChatRequest) -> Tokens {
+        request.model.counter.text(&self.prompts.instructions) + request.model.counter.text(&self.piece)
+    }
+
+    /// Takes the answer to a call, and returns the notes as they now stand.
     pub fn answered(
         &mut self,
-        request: &ChatRequest,
-        reader: &NotesReader,
+        context: &Context,
+        reader: &SummaryReader,
         now: Time,
         effects: &mut Effects,
-    ) -> Result<Option<&str>, Cause> {
-        let answer = &reader.answer;
+    ) -> Result<Arc<Notes>, Fault> {
+        let Context { request, accounts, .. } = context;
+        let answer = &reader.notes.answer;
         if answer.is_billed() {
             // Our own count stands in where a stream reports none.
-            let counter = &request.model.counter;
             let usage = answer.usage.credible();
-            let input = usage
-                .input
-                .unwrap_or_else(|| counter.text(&self.prompts.instructions) + counter.text(&self.piece));
-            let output =
-                if usage.output > Tokens::ZERO { usage.output } else { counter.text(&answer.text.text) };
+            let input = usage.input.unwrap_or_else(|| self.call_tokens(request));
+            let output = if usage.output > Tokens::ZERO {
+                usage.output
+            } else {
+                request.model.counter.text(&answer.text.text)
+            };
+            accounts.quotas.add_tokens(request.tenant, input, now);
             effects.report(Report::Spent { input, output });
         }
         if let Some(Failure::Overflow(overflow)) = answer.failure
+            && is_plausible_overflow(overflow, self.call_tokens(request), Some(self.output_cap))
+            && accounts.routes.largest_accepted(self.route, now) <= overflow.limit
             && let Some(limit) = Limit::stated(overflow, Some(self.limit))
         {
-            effects.writes.push(Write::put(self.route, Record::Limit(Box::new(Learned::new(limit, now)))));
+            let discovered =
+                if request.summariser.is_some() { Discovered::default() } else { context.discovered };
+            effects
+                .writes
+                .push(Write::put(self.route, Record::Limit(Box::new(Learned::new(limit, discovered, now)))));
         }
-        self.prompts.notes = answer.notes()?;
-        Ok(self.prompts.is_done().then_some(&self.prompts.notes))
+        let text = answer.notes().map_err(|cause| reader.fault(cause))?;
+        Ok(self.prompts.answered(text, &request.transcript))
     }
 }

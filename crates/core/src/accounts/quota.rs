@@ -75,9 +75,24 @@ impl Quotas {
         Ok(())
     }
 
+    /// Charges tokens that have been spent already. The tenant may go into debt, and must then wait longer.
+    pub(crate) fn add_tokens(&self, tenant: Tenant, tokens: Tokens, now: Time) {
+        let quota = self.tokens_per_minute.load(Relaxed);
+        if quota > 0 {
+            let bucket = &mut self.accounts.entry(tenant).or_default().tokens;
+            bucket.drain(quota, now);
+            bucket.used += tokens.as_f64();
+        }
+    }
+
     /// Forgets the tenants whose quotas are whole again.
     pub fn sweep(&self, now: Time) {
-        self.accounts.retain(|_, account| now.since(account.requests.drained_at) < MINUTE);
+        self.accounts.retain(|_, account| {
+            [&mut account.requests, &mut account.tokens].into_iter().any(|bucket| {
+                bucket.drain(bucket.quota, now);
+                bucket.quota > 0 && bucket.used > 0.0
+            })
+        });
         self.accounts.shrink_to_fit();
     }
 }
