@@ -3,7 +3,11 @@
 //! It performs the same actions as `serve`, against a [`Provider`] that answers at once. A summary
 //! attempt runs only when the caller says so, which lets a test choose what happens meanwhile.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{Response, header::CONTENT_TYPE};
@@ -15,6 +19,7 @@ use crate::{
     exchange::{
         Action, AttemptAction, AttemptEvent, AttemptOutcome, ChatRequest, CountCall, Effects, Event,
         Exchange, Fault, Marks, ReplyWith, Report, ResponseReader, SummaryAttempt, SummaryCall,
+        SummaryReader,
     },
     limit::Discovered,
     transcript::Tenant,
@@ -87,14 +92,28 @@ impl OfflineProxy {
         self.drive(Client { request, exchange, responses: Vec::new() }, Event::Start, provider, now)
     }
 
-    /// Runs every attempt to its end, and returns what the clients that waited got.
+    /// Runs every attempt to its end, and returns what the clients that waited got. The attempts are all
+    /// in flight before the first is answered.
     pub fn finish_attempts(&mut self, provider: &mut impl Provider, now: Time) -> Vec<Served> {
         let mut served = Vec::new();
         while !self.attempts.is_empty() {
-            let Running { attempt, background, waiters } = self.attempts.remove(0);
-            let outcome = self.run_attempt(attempt, !background && waiters.is_empty(), provider, now);
-            for client in waiters {
-                served.extend(self.drive(client, Event::SummaryEnded(outcome), provider, now));
+            let mut attempts = std::mem::take(&mut self.attempts);
+            let begin = |running: &mut Running| self.advance(&mut running.attempt, AttemptEvent::Start, now);
+            let first_calls: Vec<_> = attempts.iter_mut().map(begin).collect();
+            for (Running { mut attempt, background, waiters }, mut next) in
+                attempts.into_iter().zip(first_calls)
+            {
+                let abandoned = !background && waiters.is_empty();
+                let outcome = loop {
+                    let answer = match next {
+                        Continue(call) => answer(provider, attempt.request(), &call),
+                        Break(outcome) => break outcome,
+                    };
+                    next = self.advance(&mut attempt, AttemptEvent::Answered { answer, abandoned }, now);
+                };
+                for client in waiters {
+                    served.extend(self.drive(client, Event::SummaryEnded(outcome), provider, now));
+                }
             }
         }
         served
@@ -183,15 +202,14 @@ impl OfflineProxy {
         }
     }
 
-    fn run_attempt(
+    /// Runs an attempt up to its next call, or to its end.
+    fn advance(
         &mut self,
-        mut attempt: Box<SummaryAttempt>,
-        abandoned: bool,
-        provider: &mut impl Provider,
+        attempt: &mut SummaryAttempt,
+        mut event: AttemptEvent,
         now: Time,
-    ) -> AttemptOutcome {
+    ) -> ControlFlow<AttemptOutcome, SummaryCall> {
         let request = attempt.request().clone();
-        let mut event = AttemptEvent::Start;
         loop {
             let step = attempt.on(event, now);
             self.apply(request.tenant, step.effects, now);
@@ -199,18 +217,8 @@ impl OfflineProxy {
                 AttemptAction::Recall(keys) => {
                     AttemptEvent::Recalled(self.memory.recall(request.transcript.chain(), keys, now).into())
                 }
-                AttemptAction::Call(call) => {
-                    let answer = provider
-                        .summarise(&request, &call)
-                        .map(|response| {
-                            let mut reader = call.reader(response.status().as_u16(), response.headers());
-                            reader.push(response.body(), true);
-                            Box::new(reader)
-                        })
-                        .map_err(Fault::Failure);
-                    AttemptEvent::Answered { answer, abandoned }
-                }
-                AttemptAction::End(outcome) => return outcome,
+                AttemptAction::Call(call) => return Continue(call),
+                AttemptAction::End(outcome) => return Break(outcome),
             };
         }
     }
@@ -219,6 +227,17 @@ impl OfflineProxy {
         self.write_for(tenant, effects.writes, now);
         self.reports.extend(effects.reports);
     }
+}
+
+fn answer(
+    provider: &mut impl Provider,
+    request: &ChatRequest,
+    call: &SummaryCall,
+) -> Result<Box<SummaryReader>, Fault> {
+    let response = provider.summarise(request, call).map_err(Fault::Failure)?;
+    let mut reader = call.reader(response.status().as_u16(), response.headers());
+    reader.push(response.body(), true);
+    Ok(Box::new(reader))
 }
 
 fn content_type(response: &Response<Bytes>) -> Option<&str> {

@@ -53,8 +53,12 @@ impl Allowances {
     }
 
     pub fn accepted(&self, tenant: Tenant, input: Tokens, now: Time) {
+        self.refill(tenant, input / REFILL, now);
+    }
+
+    pub fn refill(&self, tenant: Tenant, tokens: Tokens, now: Time) {
         if let Some(mut account) = self.0.get_mut(&tenant) {
-            account.used -= input / REFILL;
+            account.used -= tokens;
             account.touched = now;
         }
     }

@@ -1,6 +1,6 @@
 //! How each tenant's calls to one model have lately fared.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use dashmap::DashMap;
 
@@ -15,6 +15,10 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 const RECENT: Duration = Duration::from_mins(10);
 /// No limit is learned below this size, so smaller requests need no record.
 const SMALL: Tokens = Tokens(1_000);
+/// An outage is taken to begin this long before a client's request meets it, and to last as long after.
+const AROUND: Duration = Duration::from_secs(30);
+/// A smaller summary call would have no room beside its instructions.
+const SMALLEST_CALL: Tokens = Tokens(2_000);
 
 #[derive(Default)]
 pub struct Routes(DashMap<Route, Health, foldhash::fast::RandomState>);
@@ -23,10 +27,26 @@ pub struct Routes(DashMap<Route, Health, foldhash::fast::RandomState>);
 struct Health {
     paused_until: Time,
     pauses: u32,
-    /// The status of the last fault that a client's own request met, and when.
-    fault: Option<(u16, Time)>,
+    outage: Option<Outage>,
+    /// The size of the last summary call that was over the provider's whole quota, and when.
+    too_large: Option<(Tokens, Time)>,
     /// The largest input that was lately accepted, and when.
     accepted: (Tokens, Time),
+}
+
+/// A run of faults that clients' own requests met.
+#[derive(Clone, Copy, Default)]
+pub struct Outage {
+    /// The status of the last one.
+    pub status: u16,
+    first: Time,
+    pub last: Time,
+}
+
+impl Outage {
+    pub fn span(self) -> RangeInclusive<Time> {
+        Time(self.first.0.saturating_sub(AROUND.as_micros() as u64))..=self.last + AROUND
+    }
 }
 
 impl Routes {
@@ -51,11 +71,26 @@ impl Routes {
     }
 
     pub fn request_failed(&self, route: Route, status: u16, now: Time) {
-        self.0.entry(route).or_default().fault = Some((status, now));
+        let outage = &mut self.0.entry(route).or_default().outage;
+        let first =
+            outage.filter(|outage| now.since(outage.last) <= AROUND * 2).map_or(now, |outage| outage.first);
+        *outage = Some(Outage { status, first, last: now });
     }
 
-    pub fn last_fault(&self, route: Route) -> Option<(u16, Time)> {
-        self.0.get(&route)?.fault
+    pub fn last_outage(&self, route: Route) -> Option<Outage> {
+        self.0.get(&route)?.outage
+    }
+
+    pub fn call_was_too_large(&self, route: Route, input: Tokens, now: Time) {
+        self.0.entry(route).or_default().too_large = Some((input, now));
+    }
+
+    /// The most input for a summary call: half of one that was lately over the provider's whole quota.
+    pub fn largest_call(&self, route: Route, now: Time) -> Tokens {
+        let too_large = self.0.get(&route).and_then(|health| health.too_large);
+        too_large
+            .filter(|(_, at)| now.since(*at) <= RECENT)
+            .map_or(Tokens::MAX, |(input, _)| (input / 2).max(SMALLEST_CALL))
     }
 
     pub fn accepted(&self, route: Route, input: Tokens, now: Time) {
@@ -82,8 +117,11 @@ impl Routes {
 
     pub fn sweep(&self, now: Time) {
         self.0.retain(|_, health| {
-            let last = health.paused_until.max(health.accepted.1).max(health.fault.unwrap_or_default().1);
-            now.since(last) <= RECENT
+            let (outage, too_large) =
+                (health.outage.unwrap_or_default(), health.too_large.unwrap_or_default());
+            [health.paused_until, health.accepted.1, outage.last, too_large.1]
+                .iter()
+                .any(|at| now.since(*at) <= RECENT)
         });
     }
 }

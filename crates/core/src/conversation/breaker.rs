@@ -3,7 +3,7 @@
 //! A probe is the conversation's one attempt, made while half-open. So there is no probing state
 //! to store, and an aborted probe is given back by recording nothing.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,13 @@ pub enum Cause {
     ClientStayedOver,
 }
 
+impl Cause {
+    /// Whether the summariser gave an answer, which had to be paid for.
+    pub fn was_answered(self) -> bool {
+        matches!(self, Self::Blank | Self::CutOff | Self::Declined | Self::StillOver)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Breaker {
     /// The number of failed attempts in a row.
@@ -93,17 +100,17 @@ impl Breaker {
         }
     }
 
-    /// The breaker without its last failure, if a client's own request met the same fault around then.
+    /// The breaker without its last failure, if a client's own request met the same fault then.
     /// The provider was down, and the summariser is not to blame.
-    pub fn excused_by(self, status: u16, at: Time) -> Option<Self> {
-        const AROUND: Duration = Duration::from_secs(30);
+    pub fn excused_by(self, status: u16, during: RangeInclusive<Time>) -> Option<Self> {
         let is_same = match self.last_failure? {
             Cause::Status(own) => own == status || own.min(status) >= 500,
             Cause::Connection => status >= 500,
+            Cause::Timeout => status == 504,
             _ => false,
         };
         let failures = self.failures.saturating_sub(1);
-        (is_same && at + AROUND >= self.failed_at).then(|| Self { failures, ..Self::default() })
+        (is_same && during.contains(&self.failed_at)).then(|| Self { failures, ..Self::default() })
     }
 
     pub fn close(&mut self) {

@@ -76,6 +76,9 @@ pub struct Seen {
     pub conversation: ConversationId,
     /// The request extends an earlier one by an assistant message.
     pub running: bool,
+    /// Another request had already extended that earlier one, in another way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub branches: bool,
     /// A hash of the client's session headers.
     pub session: Option<u64>,
     #[serde(rename = "lessons")]
@@ -83,6 +86,14 @@ pub struct Seen {
     /// The end of the conversation's first request. Others may share any shorter prefix.
     #[serde(default)]
     pub opening: Position,
+}
+
+impl Seen {
+    /// Whether the request may have escaped its conversation's breaker and cap. A client that keeps its
+    /// first message and changes the next makes a new branch with every request.
+    pub fn draws_on_allowance(&self) -> bool {
+        !self.running || self.branches
+    }
 }
 
 /// A client that compacts itself replaces its history, so its session carries the state across.

@@ -33,6 +33,8 @@ pub struct ConversationState {
     pub stated: Option<Learned>,
     /// The state from before the client's own compaction, which this request follows.
     pub client_compaction: Option<Box<PendingClientCompaction>>,
+    /// The session's client is known to be compacting itself, whether or not this request follows that.
+    pub expects_client_compaction: bool,
     /// The request that this one is the first to extend, and a hash of the first block that it adds.
     parent: Option<(Prefix, u64)>,
 }
@@ -82,6 +84,7 @@ impl ConversationState {
             let first_child = first_child.filter(|(at, _)| *at == position).map(|(_, first)| first);
             state.descend_from(seen, position, first_child, transcript);
         }
+        state.expects_client_compaction = state.client_compaction.is_some();
         state.client_compaction = state.client_compaction.filter(|pending| {
             let is_sibling = |(_, seen): (_, Seen)| {
                 seen.running && seen.session == session && seen.conversation != pending.seen.conversation
@@ -89,7 +92,7 @@ impl ConversationState {
             pending.has_tools == transcript.has_tools() && !earlier.is_some_and(is_sibling)
         });
         if let Some(pending) = &state.client_compaction {
-            state.seen = Seen { running: true, ..pending.seen };
+            state.seen = Seen { running: true, branches: false, ..pending.seen };
             state.parent = None;
         }
         let route = keys.route.0.short();
@@ -107,6 +110,8 @@ impl ConversationState {
         transcript: &Transcript,
     ) {
         self.seen.running = earlier.running || transcript.answered_since(position);
+        self.seen.branches =
+            if transcript.answered_since(position) { first_child.is_some() } else { earlier.branches };
         if self.seen.running {
             self.seen.opening = earlier.opening;
         }

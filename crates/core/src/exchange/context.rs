@@ -130,13 +130,14 @@ impl Context {
 
     pub fn decision_input<'a>(&'a self, current: &'a Rewrite, now: Time) -> DecisionInput<'a> {
         let limit = self.limit(now).unwrap_or(Limit::NONE);
+        let ladder = self.ladder_for(limit);
         let mut input = DecisionInput {
             request: &self.request,
-            ladder: self.ladder_for(limit),
+            ladder,
             limit,
             body_limit: self.body_limit(),
             current,
-            notes: self.newest_notes(&current.checkpoint, limit.window.tokens),
+            notes: self.newest_notes(&current.checkpoint, ladder.sizes.limit),
             limits: self.state.limits,
             turn_start: Position::START,
             running: self.state.seen.running || self.overflowed,
@@ -153,7 +154,7 @@ impl Context {
             input.limits = input.limits.in_turn(turn);
         }
         if !is_quick {
-            input.must_wait = self.must_wait(limit.window.tokens, now);
+            input.must_wait = self.must_wait(now);
         }
         input
     }
@@ -165,14 +166,24 @@ impl Context {
     }
 
     /// Why no summary can be written just now, apart from the conversation's own breaker, guard and cap.
-    fn must_wait(&self, window: Tokens, now: Time) -> Option<Hold> {
+    fn must_wait(&self, now: Time) -> Option<Hold> {
         if self.accounts.routes.is_paused(self.request.summary_route(), now) {
             Some(Hold::Backoff)
-        } else if !self.state.seen.running && self.accounts.allowances.is_spent(self.request.tenant, window) {
+        } else if self
+            .allowance_window(now)
+            .is_some_and(|window| self.accounts.allowances.is_spent(self.request.tenant, window))
+        {
             Some(Hold::Allowance)
         } else {
             self.deferred.then_some(Hold::Busy)
         }
+    }
+
+    /// The window that sizes the tenant's allowance, if this request's attempts draw on it.
+    pub fn allowance_window(&self, now: Time) -> Option<Tokens> {
+        let window =
+            || self.limit(now).map(|limit| limit.window.tokens).or_else(|| economy::budget(&self.request));
+        self.state.seen.draws_on_allowance().then(window)?
     }
 
     pub fn stored_checkpoint(&self, now: Time) -> Option<&StoredCheckpoint> {

@@ -3,10 +3,12 @@
 use std::{mem::discriminant, sync::Arc};
 
 use super::{
-    Action, AttemptOutcome, ChatRequest, Effects, Event, Observed, ProviderError, Reply, ReplyWith, Report,
-    Step, client_compaction, commit,
+    Action, AttemptOutcome, ChatRequest, Effects, Event, ProviderError, Reply, ReplyWith, Report, Step,
+    client_compaction, commit,
     context::Context,
-    decide::{Candidate, Choice, Decision, decide},
+    decide::{Choice, Decision, decide},
+    observe::observe,
+    outage,
     outgoing::LastSent,
     provider_count::ProviderCounts,
     recovery::{Recovery, recover},
@@ -17,7 +19,7 @@ use crate::{
     accounts::Accounts,
     api::{Purpose, Reason, failure::Failure},
     compact::Rewrite,
-    conversation::{AttemptLimits, BreakerState, Cause, ConversationId, ConversationState, Found},
+    conversation::{BreakerState, Cause, ConversationId, ConversationState, Found},
     limit::LimitSource,
     settings::Mode,
 };
@@ -126,28 +128,18 @@ impl Exchange {
 
     fn take_first_records(&mut self, found: Found, effects: &mut Effects) {
         self.has_records = true;
-        let Context { request, accounts, state, .. } = &mut self.context;
+        let Context { request, state, .. } = &mut self.context;
         *state = ConversationState::new(found, &request.transcript, request.keys);
         if state.has_bad_record {
             effects.report(Report::BadRecord);
         }
         if request.own_compaction
-            && state.client_compaction.is_none()
+            && !state.expects_client_compaction
             && request.settings.mode == Mode::Compact
         {
             effects.report(Report::ClientCompacted);
         }
-        if state.limits.breaker.last_failure.is_some()
-            && let Some((status, at)) = accounts.routes.last_fault(request.keys.route)
-            && let Some(breaker) = state.limits.breaker.excused_by(status, at)
-        {
-            accounts.routes.pause(request.summary_route(), None, at);
-            let write = state.set_limits(
-                AttemptLimits { breaker, ..state.limits },
-                state.limits_place(&request.transcript, None),
-            );
-            self.context.save([write], effects);
-        }
+        outage::excuse_failure(&mut self.context, effects);
     }
 
     fn take_newer_records(&mut self, found: Found) {
@@ -290,12 +282,8 @@ impl Exchange {
         sent.failure = error.as_ref().map(|error| error.failure);
         let is_accepted = error.is_none() && (200..300).contains(&status);
         let is_invalid = error.is_some() || matches!(status, 400 | 413 | 422);
-        let Context { request, accounts, .. } = &*context;
-        if is_accepted {
-            accounts.allowances.accepted(request.tenant, sent.rewrite.tokens(), now);
-            accounts.routes.accepted(request.keys.route, sent.rewrite.count.low, now);
-        } else if !is_invalid && status >= 400 {
-            accounts.routes.request_failed(request.keys.route, status, now);
+        if error.is_none() {
+            outage::note_response(context, sent, now);
         }
         match (self.trial.take(), error) {
             (Some(trial), _) if is_accepted => trial.rewrite_was_at_fault(context, sent, now, effects),
@@ -309,12 +297,18 @@ impl Exchange {
             (Some(_), _) => {}
             (None, Some(error)) => return self.offload(SlowWork::Recover(error)),
             (None, None) if is_accepted => trial::accepted(context, now, effects),
-            (None, None) if trial::is_suspect(context, status, now) => {
-                return self.offload(SlowWork::TryWithoutChanges);
-            }
-            (None, None) => {}
+            (None, None) => return self.unrecognised(status, now, effects),
         }
         self.relay(now, effects)
+    }
+
+    /// An error that teaches nothing may still be the fault of our rewrite.
+    fn unrecognised(&mut self, status: u16, now: Time, effects: &mut Effects) -> Action {
+        if trial::is_suspect(&self.context, status, now) {
+            self.offload(SlowWork::TryWithoutChanges)
+        } else {
+            self.relay(now, effects)
+        }
     }
 
     fn offload(&mut self, work: SlowWork) -> Action {
@@ -329,7 +323,8 @@ impl Exchange {
         match recover(context, error, sent, self.doubted, now, effects) {
             Recovery::NoFailure => {
                 sent.failure = None;
-                self.relay(now, effects)
+                let status = sent.status;
+                self.unrecognised(status, now, effects)
             }
             Recovery::Relay => self.relay(now, effects),
             Recovery::Resend => {
@@ -379,18 +374,4 @@ impl Exchange {
             effects.report(Report::ProviderError { failure: *failure, retried, tokens: rewrite.tokens() });
         }
     }
-}
-
-/// Reports a decision in place of acting on it, and returns the decision to send the request as it is.
-fn observe(current: &Rewrite, decision: &Decision, effects: &mut Effects) -> Decision {
-    let observed = match &decision.choice {
-        Choice::Send { candidate, summarise: None } if candidate.steps.is_empty() => None,
-        Choice::Refuse { .. } => Some(Observed::Reject),
-        _ => Some(Observed::Compact),
-    };
-    if let Some(decision) = observed {
-        effects.report(Report::Observed { decision, tokens: current.tokens() });
-    }
-    let choice = Choice::Send { candidate: Candidate::new(current.clone()), summarise: None };
-    Decision { choice, limits: None, hold: None }
 }

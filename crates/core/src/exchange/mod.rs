@@ -11,6 +11,8 @@ mod decide;
 mod economy;
 mod guidance;
 mod machine;
+mod observe;
+mod outage;
 mod outgoing;
 mod profile;
 mod provider_count;

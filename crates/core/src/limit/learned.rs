@@ -17,7 +17,7 @@ pub(super) const HEEDED: Duration = Duration::from_hours(2);
 pub struct Learned {
     pub limit: Limit,
     until: Time,
-    /// The window that the server listed then. A larger one since shows that the server has changed.
+    /// The window that the server listed then. A larger or a first one since shows that the server has changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     listed: Option<Tokens>,
 }
@@ -29,8 +29,7 @@ impl Learned {
 
     /// Whether a reload, or the server's own word, has overtaken the lesson.
     pub(super) fn is_outdated(self, discovered: Discovered, reloaded_at: Time) -> bool {
-        self.until < reloaded_at + TRUSTED
-            || self.listed.zip(discovered.window).is_some_and(|(then, now)| now.tokens > then)
+        self.until < reloaded_at + TRUSTED || discovered.window.map(|window| window.tokens) > self.listed
     }
 
     pub(super) fn trusted(self, now: Time) -> Option<Limit> {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Fault, SummaryCall, SummaryReader, summariser::Summariser};
 use crate::{
-    Time,
+    Time, Tokens,
     accounts::SummarySlot,
     compact::{Notes, Rewrite},
     conversation::{
@@ -26,6 +26,8 @@ pub struct SummaryAttempt {
     cut: Position,
     stage: Stage,
     slot: Option<SummarySlot>,
+    /// What the call under way has drawn on the tenant's allowance.
+    drawn: Tokens,
 }
 
 enum Stage {
@@ -72,7 +74,7 @@ impl SummaryAttempt {
         let is_probe = state.limits.breaker.state(now) == BreakerState::HalfOpen;
         let place = if is_probe { state.limits_at.unwrap_or(cut) } else { cut };
         let key = state.limits_place(&context.request.transcript, Some(place)).1;
-        Box::new(Self { key, context, base, cut, stage: Stage::Starting, slot: None })
+        Box::new(Self { key, context, base, cut, stage: Stage::Starting, slot: None, drawn: Tokens::ZERO })
     }
 
     pub fn request(&self) -> &Arc<ChatRequest> {
@@ -176,9 +178,9 @@ impl SummaryAttempt {
             Ok(call) => call,
             Err(cause) => return self.finish(Err(cause), abandoned),
         };
-        if !context.state.seen.running {
-            let tokens = summariser.call_tokens(&context.request).scaled(context.calibration().ratio());
-            if !context.accounts.allowances.draw(context.request.tenant, tokens, context.window(now), now) {
+        if let Some(window) = context.allowance_window(now) {
+            self.drawn = summariser.call_tokens(&context.request).scaled(context.calibration().ratio());
+            if !context.accounts.allowances.draw(context.request.tenant, self.drawn, window, now) {
                 effects.report(Report::Held(Hold::Allowance));
                 return AttemptAction::End(AttemptOutcome::Deferred);
             }
@@ -200,7 +202,10 @@ impl SummaryAttempt {
         now: Time,
         effects: &mut Effects,
     ) -> AttemptAction {
-        self.context.accounts.routes.pause(self.context.request.summary_route(), retry_after, now);
+        let Context { request, accounts, .. } = &self.context;
+        accounts.routes.pause(request.summary_route(), retry_after, now);
+        // The call was not billed, and the pause bounds how often it is made.
+        accounts.allowances.refill(request.tenant, self.drawn, now);
         effects.report(Report::AttemptDeferred(cause));
         AttemptAction::End(AttemptOutcome::Deferred)
     }
@@ -222,7 +227,7 @@ impl SummaryAttempt {
         let transcript = &request.transcript;
         let mut limits = state.limits_in_turn(transcript);
         let before = limits.breaker.state(now);
-        if result.is_err() && abandoned {
+        if abandoned && result.is_err_and(|cause| !cause.was_answered()) {
             effects.report(Report::AttemptAborted { was_probe: before == BreakerState::HalfOpen });
             return AttemptOutcome::Aborted;
         }

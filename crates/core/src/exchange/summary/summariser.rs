@@ -93,16 +93,15 @@ impl Summariser {
         // Halving must shrink the call itself, which is seldom larger than the request's own window.
         let max_input = if halvings > 0 { max_input.min(own_window) } else { max_input };
         // A call that draws on the allowance must fit in it.
-        let max_input = if context.state.seen.running {
-            max_input
-        } else {
-            max_input.min(own_window * ALLOWANCE_WINDOWS / 2)
-        };
-        let max_input =
-            Tokens(max_input.0.checked_shr(halvings).unwrap_or(0)).max(max_input.min(SMALLEST_HALVED));
-        let prompts = context.ladder(now).summary_prompts(
+        let allowed = context.allowance_window(now).map(|window| window * ALLOWANCE_WINDOWS / 2);
+        let max_input = max_input.min(allowed.unwrap_or(Tokens::MAX));
+        let max_input = Tokens(max_input.0.checked_shr(halvings).unwrap_or(0))
+            .max(max_input.min(SMALLEST_HALVED))
+            .min(context.accounts.routes.largest_call(route, now));
+        let ladder = context.ladder(now);
+        let prompts = ladder.summary_prompts(
             base,
-            context.newest_notes(base, own_window).map(AsRef::as_ref),
+            context.newest_notes(base, ladder.sizes.limit).map(AsRef::as_ref),
             cut,
             max_input,
         );
@@ -169,7 +168,11 @@ impl Summariser {
                 .writes
                 .push(Write::put(self.route, Record::Limit(Box::new(Learned::new(limit, discovered, now)))));
         }
-        let text = answer.notes().map_err(|cause| reader.fault(cause))?;
-        Ok(self.prompts.answered(text, &request.transcript))
+        let text = answer.notes().map_err(|cause| reader.fault(cause));
+        if text == Err(Fault::Failure(Cause::OverQuota)) {
+            let size = self.call_tokens(request).scaled(context.calibration().ratio());
+            accounts.routes.call_was_too_large(self.route, size, now);
+        }
+        Ok(self.prompts.answered(text?, &request.transcript))
     }
 }
