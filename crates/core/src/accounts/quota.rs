@@ -22,17 +22,17 @@ pub struct Quotas {
     accounts: DashMap<Tenant, Account, foldhash::fast::RandomState>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Its text is the guidance for the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OverQuota {
     /// The request alone has more tokens than a minute's quota, so waiting cannot help.
-    TooSmall {
-        quota: u32,
-    },
-    Wait {
-        quota: u32,
-        unit: &'static str,
-        seconds: u64,
-    },
+    #[error(
+        "this request has {tokens} tokens, and your whole quota is {quota} a minute, so waiting cannot help. \
+         Send less, or ask the operator to raise `rate_limit.tokens_per_minute`."
+    )]
+    TooSmall { tokens: Tokens, quota: u32 },
+    #[error("your rate limit of {quota} {unit} a minute is reached. Try again in {seconds} s.")]
+    Wait { quota: u32, unit: &'static str, seconds: u64 },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +63,7 @@ impl Quotas {
             return Ok(());
         }
         if token_quota > 0 && tokens > Tokens(token_quota.into()) {
-            return Err(OverQuota::TooSmall { quota: token_quota });
+            return Err(OverQuota::TooSmall { tokens, quota: token_quota });
         }
         let mut account = self.accounts.entry(tenant).or_default();
         account.requests.drain(request_quota, now);

@@ -38,8 +38,12 @@ const MAX_UNDERCOUNT: u64 = 3;
 
 /// Whether a request of at most this size can have caused the error.
 pub fn is_plausible(overflow: Overflow, size: Tokens, output_cap: Option<Tokens>) -> bool {
-    let most = size * MAX_UNDERCOUNT + output_cap.unwrap_or_default();
-    overflow.limit.map_or(size > SMALLEST_LIMIT * 4 / 3, |limit| (SMALLEST_LIMIT..most).contains(&limit))
+    let output = output_cap.unwrap_or_default();
+    match overflow.limit {
+        Some(limit) => (SMALLEST_LIMIT..size * MAX_UNDERCOUNT + output).contains(&limit),
+        // The limit would be guessed at three quarters of the input.
+        None => size.min(overflow.input.unwrap_or(Tokens::MAX)) > SMALLEST_LIMIT * 4 / 3,
+    }
 }
 
 /// A request as it went to the provider.
@@ -99,7 +103,9 @@ impl ProviderFeedback {
         // What the provider holds is not in our count, so its size would mislead every later request.
         if !sent.partial {
             let accepted = self.anchor.map(|anchor| anchor.reported);
-            if let Some(input) = overflow.input {
+            // A figure far under our own count is the size of something else, and would give a tiny limit.
+            if let Some(input) = overflow.input.filter(|input| *input * MAX_UNDERCOUNT >= sent.estimated.low)
+            {
                 self.counted(sent.estimated, sent.exact_text, input);
             }
             let input = Calibration { anchor: self.anchor, cautious: false }.count(sent.estimated).tokens;
@@ -142,6 +148,16 @@ mod tests {
         assert_eq!(feedback.overflowed(&sent(20_000), Overflow::default(), Time(0)), Lesson::Learned(None));
         let limit = feedback.limit.unwrap().limit;
         assert_eq!((limit.window.tokens.0, limit.ceiling.0), (18_000, 19_999));
+    }
+
+    #[test]
+    fn an_input_that_is_far_too_small_teaches_no_tiny_limit() {
+        for (input, limit) in [(3, None), (1_500, Some(15_000))] {
+            let mut feedback = ProviderFeedback::default();
+            let overflow = Overflow { input: Some(Tokens(input)), ..Overflow::default() };
+            feedback.overflowed(&sent(20_000), overflow, Time(0));
+            assert_eq!((feedback.limit.map(|own| own.limit.window.tokens.0), feedback.anchor), (limit, None));
+        }
     }
 
     #[test]

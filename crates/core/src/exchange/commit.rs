@@ -114,7 +114,7 @@ pub fn over_quota(
     now: Time,
     effects: &mut Effects,
 ) -> Reply {
-    let (reason, response) = reply::over_quota(&context.request, over, tokens);
+    let (reason, response) = reply::over_quota(&context.request, over);
     effects.report(Report::Refused(reason));
     reply::own(context, response, Outcome::Rejected, tokens, now, effects)
 }

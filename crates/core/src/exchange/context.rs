@@ -131,6 +131,9 @@ impl Context {
     pub fn decision_input<'a>(&'a self, current: &'a Rewrite, now: Time) -> DecisionInput<'a> {
         let limit = self.limit(now).unwrap_or(Limit::NONE);
         let ladder = self.ladder_for(limit);
+        // A provider need not judge a one-off prompt that surely leaves no room for its answer.
+        let least_output = limit.window.tokens - ladder.sizes.limit;
+        let leaves_no_room = least_output > Tokens::ZERO && current.count.low + least_output > limit.ceiling;
         let mut input = DecisionInput {
             request: &self.request,
             ladder,
@@ -140,7 +143,7 @@ impl Context {
             notes: self.newest_notes(&current.checkpoint, ladder.sizes.limit),
             limits: self.state.limits,
             turn_start: Position::START,
-            running: self.state.seen.running || self.overflowed,
+            running: self.state.seen.running || leaves_no_room || self.overflowed,
             failed_in: self.failed_in,
             must_wait: None,
             cache_expired: economy::cache_has_expired(&self.request, self.state.cache_used, now),

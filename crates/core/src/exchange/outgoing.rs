@@ -28,9 +28,12 @@ impl LastSent {
         let request = &context.request;
         let rewrite = candidate.rewrite.clone();
         let lowered_cap = match context.limit(now) {
-            Some(limit) if request.may_change() => limit
-                .lowered_output(rewrite.count, request.options.output_cap)
-                .map(|cap| cap.max(request.least_output().min(limit.window.tokens / 4))),
+            Some(limit) if request.may_change() => {
+                // What could not be compacted has only the room that is left.
+                let room = (limit.window.tokens - rewrite.count.low).min(limit.window.tokens / 4);
+                let cap = limit.lowered_output(rewrite.count, request.options.output_cap);
+                cap.map(|cap| cap.max(request.least_output().min(room)))
+            }
             _ => None,
         };
         Self { rewrite, lowered_cap, compacted: !candidate.steps.is_empty(), status: 0, failure: None }

@@ -143,20 +143,15 @@ pub fn signal(context: &Context, current: &Rewrite, reason: Option<Reason>, now:
     response
 }
 
-pub fn over_quota(request: &ChatRequest, over: OverQuota, tokens: Tokens) -> (Reason, Response<Bytes>) {
+pub fn over_quota(request: &ChatRequest, over: OverQuota) -> (Reason, Response<Bytes>) {
+    let guidance = over.to_string();
     match over {
-        OverQuota::TooSmall { quota } => {
-            let guidance = format!(
-                "this request has {tokens} tokens, and your whole quota is {quota} a minute, so waiting cannot help. \
-                 Send less, or ask the operator to raise `rate_limit.tokens_per_minute`."
-            );
+        OverQuota::TooSmall { .. } => {
             let status = request.client.quirks().final_status;
             let refusal = Refusal { status, ..Refusal::new(Reason::QuotaTooSmall, guidance) };
             (refusal.reason, refusal.response(request.api()))
         }
-        OverQuota::Wait { quota, unit, seconds } => {
-            let guidance =
-                format!("your rate limit of {quota} {unit} a minute is reached. Try again in {seconds} s.");
+        OverQuota::Wait { seconds, .. } => {
             let mut response = Refusal::new(Reason::RateLimited, guidance).response(request.api());
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
             (Reason::RateLimited, response)

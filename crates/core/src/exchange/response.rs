@@ -39,6 +39,8 @@ struct State {
     status: u16,
     /// An error may still come that the client need not see.
     holding: bool,
+    /// Only the events that may have usage or an error are given.
+    is_filtered: bool,
     /// The text of a failure that came while the response was held.
     early_failure: Option<Vec<u8>>,
     bytes_read: usize,
@@ -55,8 +57,15 @@ impl ResponseReader {
             _ => failure::may_have(status),
         };
         let events = if status == 200 || holding { framing.map(Events::all) } else { None };
-        let state =
-            State { recorder, status, holding, early_failure: None, bytes_read: 0, revision: Vec::new() };
+        let state = State {
+            recorder,
+            status,
+            holding,
+            is_filtered: false,
+            early_failure: None,
+            bytes_read: 0,
+            revision: Vec::new(),
+        };
         let mut reader = Self { events, state };
         if !holding {
             reader.release();
@@ -79,16 +88,12 @@ impl ResponseReader {
 
     /// Ends the hold. From now on only the events with usage or an error are read.
     pub fn release(&mut self) {
-        static FILTERS: LazyLock<Vec<(Api, Regex)>> = LazyLock::new(|| {
-            let filter =
-                |api: Api| Regex::new(&format!("(?-u){}|{FAILURE_EVENT}", api.format().usage_marker));
-            Api::iter().filter_map(|api| Some((api, filter(api).ok()?))).collect()
-        });
         self.state.holding = false;
         if let Some(events) = &mut self.events
-            && let Some((_, filter)) = FILTERS.iter().find(|(api, _)| *api == self.state.recorder.api)
+            && let Some(filter) = filter(self.state.recorder.api)
         {
             events.narrow(filter);
+            self.state.is_filtered = true;
         }
     }
 
@@ -169,10 +174,24 @@ impl State {
                 }
             }
             // Some providers repeat the usage in every event, and of a burst only the last matters.
-            None if self.recorder.has_usage() => event.clone_into(&mut self.revision),
+            None if self.recorder.has_usage() => {
+                if self.is_filtered || filter(self.recorder.api).is_some_and(|filter| filter.is_match(event))
+                {
+                    event.clone_into(&mut self.revision);
+                }
+            }
             None => self.recorder.read_usage(event, writes),
         }
     }
+}
+
+/// Matches the events that may have usage or an error.
+fn filter(api: Api) -> Option<&'static Regex> {
+    static FILTERS: LazyLock<Vec<(Api, Regex)>> = LazyLock::new(|| {
+        let filter = |api: Api| Regex::new(&format!("(?-u){}|{FAILURE_EVENT}", api.format().usage_marker));
+        Api::iter().filter_map(|api| Some((api, filter(api).ok()?))).collect()
+    });
+    FILTERS.iter().find(|(own, _)| *own == api).map(|(_, filter)| filter)
 }
 
 fn is_error_event(event: &[u8]) -> bool {
