@@ -8,7 +8,12 @@ pub struct Agent {
     pub tenant: u64,
     pub model: &'static str,
     pub client: Client,
-    pub session: Option<String>,
+    pub path: &'static str,
+    pub headers: Vec<(&'static str, &'static str)>,
+    /// The top-level fields, apart from the model and the messages.
+    pub fields: Value,
+    /// A last message that the history does not keep.
+    pub reminder: Option<String>,
     pub history: Vec<Value>,
     /// All that the user has said in `history`.
     pub said: Vec<String>,
@@ -16,45 +21,78 @@ pub struct Agent {
 
 /// About this many tokens, different for each seed.
 pub fn words(seed: usize, tokens: usize) -> String {
-    format!("passage{seed}{}", " word".repeat(tokens))
+    format!("passage{seed}{}", " a".repeat(tokens))
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Agent {
     pub fn new() -> Self {
+        Self::asking("Do the task.")
+    }
+
+    pub fn asking(task: &str) -> Self {
         let mut agent = Self {
             tenant: 0,
             model: "gpt-5",
             client: Client::Generic,
-            session: None,
+            path: "/v1/chat/completions",
+            headers: Vec::new(),
+            fields: json!({"tools": [{"type": "function", "function": {"name": "read"}}], "unknown_field": [1]}),
+            reminder: None,
             history: Vec::new(),
             said: Vec::new(),
         };
-        agent.user("Do the task.");
+        agent.user(task);
         agent
     }
 
     /// A client that compacts itself when signalled.
     pub fn signalable() -> Self {
-        Self { client: Client::Opencode, session: Some("session".into()), ..Self::new() }
+        Self { client: Client::Opencode, headers: vec![("x-session-id", "session")], ..Self::new() }
     }
 
+    /// An agent with no tools, whose results come back in user messages.
+    pub fn textual() -> Self {
+        Self { fields: json!({"unknown_field": [1]}), ..Self::new() }
+    }
+
+    pub fn subscribed(mut self) -> Self {
+        self.headers.push(("chatgpt-account-id", "account"));
+        self
+    }
+
+    /// The messages come last, so that a longer history extends a shorter one byte for byte.
     pub fn body(&self) -> String {
-        let tools = json!([{"type": "function", "function": {"name": "read"}}]);
-        json!({"model": self.model, "tools": tools, "unknown_field": [1], "messages": self.history})
-            .to_string()
+        let reminder = self.reminder.as_ref().map(|text| json!({"role": "user", "content": text}));
+        let messages: Vec<_> = self.history.iter().chain(&reminder).collect();
+        let (fields, messages) = (self.fields.to_string(), serde_json::to_string(&messages).unwrap());
+        format!(r#"{},"model":"{}","messages":{messages}}}"#, &fields[..fields.len() - 1], self.model)
+    }
+
+    pub fn message(&mut self, role: &str, text: &str) {
+        self.history.push(json!({"role": role, "content": text}));
     }
 
     pub fn user(&mut self, text: &str) {
-        self.history.push(json!({"role": "user", "content": text}));
+        self.message("user", text);
         self.said.push(text.to_owned());
     }
 
     pub fn new_turn(&mut self, prompt: &str) {
-        self.history.push(json!({"role": "assistant", "content": "Done."}));
+        self.message("assistant", "Done.");
         self.user(prompt);
     }
 
     pub fn round(&mut self, prose: &str, path: &str, result: &str) {
+        if self.fields.get("tools").is_none() {
+            self.message("assistant", &format!("{prose}\nAction: read {path}"));
+            return self.message("user", &format!("Observation: {result}"));
+        }
         let id = format!("call_{}", self.history.len());
         let function = json!({"name": "read", "arguments": json!({"path": path}).to_string()});
         let calls = json!([{"id": id, "type": "function", "function": function}]);
@@ -67,6 +105,14 @@ impl Agent {
         for _ in 0..rounds {
             let seed = self.history.len();
             self.round(&words(seed, 470), &format!("notes{seed}.md"), "ok");
+        }
+    }
+
+    /// Adds reads of new files of 500 tokens each, which a prune can remove.
+    pub fn read(&mut self, rounds: usize) {
+        for _ in 0..rounds {
+            let seed = self.history.len();
+            self.round("", &format!("file{seed}.rs"), &words(seed, 470));
         }
     }
 

@@ -1,8 +1,8 @@
-//! The breaker's cooldown and its probe.
+//! The breaker's cooldown and its probe, with the strict settings.
 
 use std::time::Duration;
 
-use plimsoll_core::conversation::BreakerState;
+use plimsoll_core::{conversation::BreakerState, settings::WhenOpen};
 
 use crate::{agent::Agent, provider::Summariser, world::*};
 
@@ -11,7 +11,7 @@ const REFUSED: &str = "rejected breaker_open";
 
 /// A conversation over the threshold, whose breaker has just opened.
 fn opened(background: bool) -> (World, Agent) {
-    let mut world = World::new(|settings| settings.compaction.background = background);
+    let mut world = World::strict(|settings| settings.compaction.background = background);
     let agent = world.running(Agent::new(), OVER_THRESHOLD);
     open(&mut world, &agent);
     (world, agent)
@@ -40,7 +40,7 @@ fn crowd(world: &mut World, agent: &Agent, summariser: Summariser) -> Vec<Answer
 #[test]
 fn while_closed_only_a_request_over_the_limit_waits() {
     let started = [UNDER_THRESHOLD, OVER_THRESHOLD, OVER_LIMIT].map(|rounds| {
-        let mut world = World::new(|_| {});
+        let mut world = World::strict(|_| {});
         let agent = world.running(Agent::new(), rounds);
         let waited = world.start(&agent).is_none();
         world.finish_attempts();
@@ -107,4 +107,26 @@ fn a_reset_closes_it_at_once() {
     world.reset(conversation);
     world.provider.summariser = Summariser::Works;
     assert_eq!(world.send(&agent).outcome, "compacted");
+}
+
+#[test]
+fn an_answer_that_was_paid_for_counts_although_its_client_has_gone() {
+    let mut world = World::strict(|_| {});
+    world.provider.summariser = Summariser::Blank;
+    let agent = world.running(Agent::new(), OVER_LIMIT);
+    for _ in 0..6 {
+        world.start(&agent);
+        world.proxy.drop_waiters();
+        world.finish_attempts();
+    }
+    assert_eq!(world.provider.summary_calls, 3);
+}
+
+#[test]
+fn with_forward_an_open_breaker_sends_what_fits_and_refuses_the_rest() {
+    let (mut world, mut agent) = opened(true);
+    world.settings.breaker.when_open = WhenOpen::Forward;
+    assert_eq!(world.send(&agent).outcome, "forwarded");
+    agent.talk(7);
+    assert_eq!(world.send(&agent).outcome, REFUSED);
 }

@@ -26,10 +26,11 @@ pub fn check_sent(agent: &Agent, outcome: &str, sent: &Bytes) {
     assert!(!text.contains(&notes_mark(1 - agent.tenant)), "nothing crosses between tenants");
 }
 
-/// Between two compactions, each request extends the one before.
+/// Between two compactions, each request extends the one before, apart from its reminder.
 pub fn check_cache(before: &Bytes, sent: &Bytes) {
-    let without_closing = &before[..before.len() - "]}".len()];
-    assert!(sent.starts_with(without_closing), "the prompt cache survives");
+    let before = str::from_utf8(before).unwrap();
+    let end = before.rfind(r#",{"role":"user","content":"Reminder"#).unwrap_or(before.len() - "]}".len());
+    assert!(sent.starts_with(&before.as_bytes()[..end]), "the prompt cache survives");
 }
 
 /// Checks the attempts in one request's reports, and returns how many succeeded.

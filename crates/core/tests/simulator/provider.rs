@@ -1,13 +1,17 @@
 //! A provider that counts exactly, refuses what is over its window, and remembers what it was sent.
 
 use bytes::Bytes;
-use http::{Response, header::CONTENT_TYPE};
+use http::{
+    Response,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
 use plimsoll_core::{
     Tokens,
-    api::{Api, json::list},
+    api::json::list,
     conversation::Cause,
     exchange::{ChatRequest, CountCall, SummaryCall},
     limit::Discovered,
+    models::{Output, Window},
     offline::Provider,
 };
 use serde_json::{Value, json};
@@ -19,37 +23,54 @@ pub enum Summariser {
     /// The notes take this many tokens.
     Wordy(usize),
     Status(u16),
+    /// A 429 with this many seconds in `retry-after`.
+    Busy(u64),
+    /// A larger call is over the whole quota.
+    Quota(u64),
     Blank,
     TimesOut,
 }
 
+pub type Objection = fn(&str) -> Option<(u16, &'static str)>;
+
 #[derive(Default)]
 pub struct SimulatedProvider {
     pub summariser: Summariser,
+    /// This many more summary calls work, whatever `summariser` says.
+    pub good_calls: usize,
+    /// Every call gets this status.
+    pub outage: Option<u16>,
+    /// The status and message for a chat request that has some other fault than its tokens.
+    pub objection: Option<Objection>,
+    /// Replaces the window of every model.
+    pub window: Option<u64>,
+    /// What discovery is told.
+    pub listed: Option<u64>,
+    /// How the listed window treats output, if not as separate.
+    pub output: Option<Output>,
+    /// The provider counts this many tokens more than the proxy.
+    pub surplus: u64,
     /// The bodies of the chat requests that were accepted.
     pub accepted: Vec<Bytes>,
+    pub requests: usize,
     pub overflows: usize,
     pub summary_calls: usize,
+    /// The body and the tokens of each summary call that got a status of 200.
+    pub billed: Vec<(String, u64)>,
 }
 
 pub fn window(model: &str) -> u64 {
-    if model == "gpt-5-mini" { 6_000 } else { 10_000 }
+    match model {
+        "gpt-5-mini" => 6_000,
+        "gpt-5.1" => 32_000,
+        "gpt-5.2" => 400_000,
+        _ => 10_000,
+    }
 }
 
 /// The notes name their tenant, so that a leak to another would show.
 pub fn notes_mark(tenant: u64) -> String {
     format!("Notes of tenant {tenant}.")
-}
-
-fn count(request: &ChatRequest, body: &[u8]) -> Tokens {
-    let body: Value = serde_json::from_slice(body).unwrap();
-    let counter = &request.model.counter;
-    let items: Vec<_> = list(&body["messages"])
-        .iter()
-        .map(|item| counter.item(item, &Api::Chat.dialect().read(item)))
-        .collect();
-    let tools = counter.field("tools", &body["tools"]);
-    counter.total(&[&tools], &items.iter().collect::<Vec<_>>()).tokens
 }
 
 fn respond(status: u16, body: Value) -> Response<Bytes> {
@@ -60,48 +81,92 @@ fn respond(status: u16, body: Value) -> Response<Bytes> {
         .unwrap()
 }
 
+fn error(status: u16, message: &str) -> Response<Bytes> {
+    respond(status, json!({"error": {"message": message}}))
+}
+
 impl SimulatedProvider {
-    fn overflow(&mut self, request: &ChatRequest, tokens: Tokens) -> Option<Response<Bytes>> {
-        let limit = window(&request.model.name);
-        self.overflows += usize::from(tokens.0 > limit);
-        let message = format!("prompt is too long: {tokens} tokens > {limit} maximum");
-        (tokens.0 > limit).then(|| respond(400, json!({"error": {"message": message}})))
+    pub fn last_accepted(&self) -> &str {
+        str::from_utf8(self.accepted.last().unwrap()).unwrap()
+    }
+
+    pub fn billed_tokens(&self) -> u64 {
+        self.billed.iter().map(|(_, tokens)| tokens).sum()
+    }
+
+    fn tokens(&self, request: &ChatRequest, body: &Value) -> u64 {
+        let counter = &request.model.counter;
+        let cost = |item| counter.item(item, &request.api().dialect().read(item));
+        let items: Vec<_> = list(&body["messages"]).iter().map(cost).collect();
+        let tools = counter.field("tools", &body["tools"]);
+        counter.total(&[&tools], &items.iter().collect::<Vec<_>>()).tokens.0 + self.surplus
+    }
+
+    /// The size of a call, and the error that it gets whether it is a summary call or not.
+    fn receive(&mut self, request: &ChatRequest, body: &[u8]) -> (u64, Option<Response<Bytes>>) {
+        if let Some(status) = self.outage {
+            return (0, Some(error(status, "Down.")));
+        }
+        let tokens = self.tokens(request, &serde_json::from_slice(body).unwrap());
+        let limit = self.window.unwrap_or(window(&request.model.name));
+        self.overflows += usize::from(tokens > limit);
+        (
+            tokens,
+            (tokens > limit)
+                .then(|| error(400, &format!("prompt is too long: {tokens} tokens > {limit} maximum"))),
+        )
     }
 }
 
 impl Provider for SimulatedProvider {
     fn discover(&mut self, _: &ChatRequest) -> Discovered {
-        Discovered::default()
+        let window = self
+            .listed
+            .map(|tokens| Window { tokens: Tokens(tokens), output: self.output.unwrap_or(Output::Separate) });
+        Discovered { window, truncates: false }
     }
 
-    fn count(&mut self, _: &ChatRequest, _: &CountCall) -> Option<Tokens> {
-        None
+    fn count(&mut self, request: &ChatRequest, call: &CountCall) -> Option<Tokens> {
+        Some(Tokens(self.tokens(request, &serde_json::from_slice(&call.counted_body()).unwrap())))
     }
 
     fn send(&mut self, request: &ChatRequest, body: Bytes) -> Response<Bytes> {
-        let tokens = count(request, &body);
-        self.overflow(request, tokens).unwrap_or_else(|| {
+        self.requests += 1;
+        let (tokens, refusal) = self.receive(request, &body);
+        let objection = || self.objection?(str::from_utf8(&body).unwrap());
+        refusal.or_else(|| objection().map(|(status, message)| error(status, message))).unwrap_or_else(|| {
             self.accepted.push(body);
-            respond(200, json!({"usage": {"prompt_tokens": tokens}}))
+            respond(200, json!({"usage": {"prompt_tokens": tokens, "input_tokens": tokens}}))
         })
     }
 
     fn summarise(&mut self, request: &ChatRequest, call: &SummaryCall) -> Result<Response<Bytes>, Cause> {
         self.summary_calls += 1;
-        let tokens = count(request, &call.body);
-        if let Some(overflow) = self.overflow(request, tokens) {
-            return Ok(overflow);
+        let (tokens, refusal) = self.receive(request, &call.body);
+        if let Some(refusal) = refusal {
+            return Ok(refusal);
         }
+        let summariser = if self.good_calls > 0 { Summariser::Works } else { self.summariser };
+        self.good_calls = self.good_calls.saturating_sub(1);
         let mark = notes_mark(request.tenant.0.short());
-        let notes = match self.summariser {
-            Summariser::Works => format!("Goal: the task. {mark}\nNext step: go on."),
+        let notes = match summariser {
+            Summariser::Quota(quota) if tokens > quota => {
+                return Ok(error(429, &format!("Request too large: Limit {quota}, Requested {tokens}.")));
+            }
+            Summariser::Works | Summariser::Quota(_) => format!("Goal: the task. {mark}\nNext step: go on."),
             Summariser::Wordy(tokens) => {
                 format!("Goal: the task. {mark}\nNext step:{}", " more".repeat(tokens))
             }
             Summariser::Blank => String::new(),
-            Summariser::Status(status) => return Ok(respond(status, json!({"error": {"message": "No."}}))),
+            Summariser::Status(status) => return Ok(error(status, "No.")),
+            Summariser::Busy(seconds) => {
+                let mut response = error(429, "Slow down.");
+                response.headers_mut().insert(RETRY_AFTER, seconds.into());
+                return Ok(response);
+            }
             Summariser::TimesOut => return Err(Cause::Timeout),
         };
+        self.billed.push((String::from_utf8(call.body.clone()).unwrap(), tokens));
         let choice = json!({"message": {"content": notes}, "finish_reason": "stop"});
         Ok(respond(200, json!({"choices": [choice], "usage": {"prompt_tokens": tokens}})))
     }

@@ -1,20 +1,24 @@
 //! Seeded walks that mix features, and check the promises after each request.
 //!
-//! `WALKS=2000 cargo test -p plimsoll-core --test simulator random_walk` tries more seeds.
+//! `WALKS=2000 cargo test -p plimsoll-core --test simulator random_walk` tries more seeds, and `SEED=7` one.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
-use plimsoll_core::{conversation::ConversationId, exchange::Report, settings::Mode};
+use plimsoll_core::{
+    conversation::ConversationId,
+    exchange::{Hold, Report},
+    settings::{Mode, Settings},
+};
 
 use crate::{
     agent::{Agent, words},
     promises,
-    provider::Summariser,
+    provider::{Objection, Summariser, window},
     world::{Answer, World},
 };
 
-const STEPS: usize = 80;
+const STEPS: usize = 60;
 
 /// SplitMix64.
 struct Random(u64);
@@ -33,49 +37,67 @@ impl Random {
 }
 
 /// An agent, and what the promises need to know of its past.
+#[derive(Default)]
 struct User {
     agent: Agent,
+    /// It changes its first message with each request.
+    is_restless: bool,
+    /// It ends each request with a message that the next one lacks.
+    reminds: bool,
     conversation: ConversationId,
     /// The last request that the provider accepted, while the next should extend it.
     cached: Option<Bytes>,
     /// The successful attempts since the turn began, or since state was lost or reset.
     paid: u32,
+    /// The tokens of its summary calls since state was lost.
+    billed: u64,
+    /// The tokens of its accepted requests since state was lost.
+    accepted: u64,
 }
 
 struct Walk {
     world: World,
+    is_strict: bool,
     random: Random,
     users: [User; 2],
-    /// How often each outcome was seen.
-    outcomes: BTreeMap<String, usize>,
+    /// The outcomes and reports that were seen.
+    met: BTreeSet<String>,
 }
 
 impl Walk {
+    /// The seed's remainders choose the kind of walk, so that a few seeds meet every kind.
     fn new(seed: u64) -> Self {
         let mut random = Random(seed);
-        let mut world = World::new(|settings| {
-            settings.mode = random.pick(&[Mode::Compact, Mode::Compact, Mode::Signal]);
+        let is_strict = seed % 3 == 2;
+        let configure = |settings: &mut Settings| {
+            settings.mode = if seed % 4 == 3 { Mode::Signal } else { Mode::Compact };
             settings.compaction.background = random.pick(&[true, false]);
-        });
-        world.set_rate_limit(random.pick(&[0, 0, 2]), random.pick(&[0, 0, 15_000]));
+        };
+        let mut world = if is_strict { World::strict(configure) } else { World::new(configure) };
+        world.set_rate_limit(random.pick(&[0, 0, 0, 2]), random.pick(&[0, 0, 0, 15_000]));
         // Both tenants start with the same history, so that only the tenant tells their records apart.
-        let agent = if random.pick(&[true, false]) { Agent::signalable() } else { Agent::new() };
+        let agent = if seed % 2 == 1 { Agent::signalable() } else { Agent::new() };
         let users = [0, 1].map(|tenant| {
-            let mut agent = world.running(Agent { tenant, ..agent.clone() }, 0);
-            agent.talk(12);
-            User { agent, conversation: ConversationId::default(), cached: None, paid: 0 }
+            let agent = Agent { tenant, ..agent.clone() };
+            let is_restless = tenant == 0 && seed.is_multiple_of(4);
+            let agent = if !is_restless && random.below(5) == 0 { agent.subscribed() } else { agent };
+            let agent = world.running(agent, if is_restless { 24 } else { 12 });
+            User { agent, is_restless, reminds: random.below(3) == 0, ..User::default() }
         });
         world.proxy.reports.clear();
         world.provider.accepted.clear();
-        Self { world, random, users, outcomes: BTreeMap::new() }
+        Self { world, is_strict, random, users, met: BTreeSet::new() }
     }
 
     fn step(&mut self, number: usize) {
         let Self { world, random, users, .. } = self;
         let at = random.below(2);
         let user = &mut users[at];
-        world.advance(Duration::from_secs(random.pick(&[1, 1, 1, 5, 20, 400])));
-        match random.below(40) {
+        world.advance(Duration::from_secs(random.pick(&[1, 1, 1, 5, 20, 20, 400])));
+        if random.below(2) == 0 {
+            (world.provider.outage, world.provider.objection) = (None, None);
+        }
+        match random.below(44) {
             0 | 1 => {
                 user.agent.new_turn(&format!("Prompt {number}."));
                 user.paid = 0;
@@ -90,16 +112,14 @@ impl Walk {
             }
             4 => {
                 world.restart();
-                users.iter_mut().for_each(|user| (user.cached, user.paid) = (None, 0));
+                for user in users.iter_mut() {
+                    (user.cached, user.paid, user.billed, user.accepted) = (None, 0, 0, 0);
+                }
             }
             5..8 => {
-                let faults = [
-                    Summariser::Status(500),
-                    Summariser::Status(400),
-                    Summariser::Blank,
-                    Summariser::TimesOut,
-                ];
-                world.provider.summariser = random.pick(&faults);
+                use Summariser::*;
+                world.provider.summariser =
+                    random.pick(&[Status(500), Status(400), Busy(3), Blank, TimesOut]);
             }
             8 | 9 => world.provider.summariser = Summariser::Works,
             // The same request again.
@@ -108,35 +128,72 @@ impl Walk {
                 user.agent.talk(1);
                 user.agent.user(&format!("Rule {number}."));
             }
-            13..28 => user.agent.talk(1 + random.below(4)),
-            _ => user.agent.round(
-                "",
-                &format!("file{number}.rs"),
-                &words(number, random.pick(&[50, 900, 3_000, 12_000])),
-            ),
+            13 | 14 => world.provider.outage = Some(random.pick(&[429, 500, 503])),
+            15 | 16 => {
+                let always: Objection = |_| Some((400, "Invalid."));
+                let to_stubs: Objection = |body| body.contains("by Plimsoll").then_some((400, "Invalid."));
+                world.provider.objection = Some(random.pick(&[always, to_stubs, to_stubs]));
+                user.agent.read(random.pick(&[1, 8]));
+            }
+            17..32 => user.agent.talk(1 + random.below(4)),
+            _ => {
+                let result = words(number, random.pick(&[50, 900, 3_000, 11_000]));
+                user.agent.round("", &format!("file{number}.rs"), &result);
+            }
+        }
+        let user = &mut self.users[at];
+        user.agent.reminder = user.reminds.then(|| format!("Reminder {number}."));
+        if user.is_restless {
+            user.agent.said[0] = format!("Do the task, at {number} o'clock.");
+            user.agent.history[0]["content"] = user.agent.said[0].as_str().into();
+            (user.cached, user.paid) = (None, 0);
         }
         let answer = self.send(at);
         let user = &mut self.users[at];
         if answer.outcome.starts_with("signalled") {
             user.agent.compact_itself(self.random.pick(&[0, 2, 2, 16]));
             user.cached = None;
-        } else if answer.status == 400 {
+        } else if answer.outcome.starts_with("rejected") && answer.status == 400 {
             user.agent.user(&format!("Go on from {number}."));
             user.paid = 0;
         }
-        *self.outcomes.entry(answer.outcome).or_default() += 1;
+        self.met.insert(answer.outcome);
     }
 
     fn send(&mut self, at: usize) -> Answer {
-        let Self { world, users, .. } = self;
+        let Self { world, users, met, .. } = self;
         let user = &mut users[at];
+        let calls = world.provider.summary_calls;
         let answer = world.send(&user.agent);
+        let calls = world.provider.summary_calls - calls;
+        // Shown only if the test fails.
+        println!("user {at}: {} {}, {calls} calls, {:?}", answer.status, answer.outcome, world.proxy.reports);
+        let is_rewrite_refused = world.reported(&Report::RewriteRefused) > 0;
+        met.extend(is_rewrite_refused.then(|| "rewrite refused".into()));
+        met.extend((world.reported(&Report::Held(Hold::Allowance)) > 0).then(|| "allowance spent".into()));
         let reports = std::mem::take(&mut world.proxy.reports);
         assert_eq!(world.provider.overflows, 0, "what is known not to fit is never sent");
         assert_eq!(reports.iter().filter(|report| matches!(report, Report::Served { .. })).count(), 1);
+
+        // No agent here repeats itself, and every history can be made to fit.
+        let is_rate_limited = answer.outcome == "rejected rate_limited";
+        let is_asked_for = answer.outcome == "signalled too_long" && world.settings.mode == Mode::Signal;
+        let is_stopped = answer.outcome.starts_with("rejected") || answer.outcome.starts_with("signalled");
+        assert!(self.is_strict || !is_stopped || is_rate_limited || is_asked_for, "{answer:?}");
+        assert!(calls == 0 || !is_rate_limited, "nothing is paid for a request that the rate limit refuses");
+        assert!(
+            calls == 0 || !world.read(&user.agent).subscription,
+            "a login is not ours to make calls with"
+        );
+        assert!(calls <= 8, "an attempt makes at most eight calls");
         user.paid += promises::check_attempts(&reports);
         assert!(user.paid <= world.settings.compaction.max_per_turn, "the cap bounds a turn's attempts");
-        if reports.iter().any(|report| matches!(report, Report::Checkpoint { .. })) {
+        user.accepted += if answer.status == 200 { answer.tokens } else { 0 };
+        user.billed += world.provider.billed.drain(..).map(|(_, tokens)| tokens).sum::<u64>();
+        let allowance = 8 * window("gpt-5") + user.accepted / 4;
+        assert!(!user.is_restless || user.billed <= allowance, "{} is over the allowance", user.billed);
+
+        if is_rewrite_refused || reports.iter().any(|report| matches!(report, Report::Checkpoint { .. })) {
             user.cached = None;
         }
         user.conversation = answer.conversation;
@@ -156,20 +213,26 @@ impl Walk {
 
 #[test]
 fn the_promises_hold_after_every_request() {
-    let walks = std::env::var("WALKS").map_or(12, |count| count.parse().unwrap());
-    let mut outcomes = BTreeMap::<String, usize>::new();
-    for seed in 0..walks {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let seeds = number("SEED").map_or(0..number("WALKS").unwrap_or(12), |seed| seed..seed + 1);
+    let mut met = BTreeSet::new();
+    for seed in seeds {
         let mut walk = Walk::new(seed);
         for number in 0..STEPS {
-            // Shown only if the test fails.
-            println!("seed {seed}, step {number}");
+            print!("seed {seed}, step {number}, ");
             walk.step(number);
         }
-        walk.outcomes.into_iter().for_each(|(outcome, count)| *outcomes.entry(outcome).or_default() += count);
+        met.append(&mut walk.met);
     }
-    for outcome in
-        ["compacted", "reapplied", "signalled too_long", "rejected rate_limited", "rejected breaker_open"]
-    {
-        assert!(outcomes.contains_key(outcome), "no walk met {outcome:?}: {outcomes:?}");
-    }
+    let expected = [
+        "compacted",
+        "reapplied",
+        "signalled too_long",
+        "rejected rate_limited",
+        "rejected breaker_open",
+        "rewrite refused",
+        "allowance spent",
+    ];
+    let missed: Vec<_> = expected.iter().filter(|kind| !met.contains(**kind)).collect();
+    assert!(missed.is_empty() || number("SEED").is_some(), "no walk met {missed:?}");
 }

@@ -7,10 +7,10 @@ use plimsoll_core::{
     Time, Tokens,
     api::Endpoint,
     conversation::{AttemptLimits, BreakerState, ConversationId},
-    exchange::{ChatRequest, ModelProfile, Origin, SplitRequest, Upstream},
+    exchange::{ChatRequest, LadderStep, ModelProfile, Origin, Report, SplitRequest, Upstream},
     limit::ConfiguredWindow,
     offline::{OfflineProxy, Served},
-    settings::{RateLimit, Settings},
+    settings::{PastCap, RateLimit, Settings, WhenOpen},
     transcript::{ItemCache, Scope, Secret, Tenant},
 };
 
@@ -30,6 +30,8 @@ pub struct World {
     pub provider: SimulatedProvider,
     pub settings: Settings,
     pub now: Time,
+    /// The window in the configuration, given the model's true one.
+    pub configured: fn(Tokens) -> Option<ConfiguredWindow>,
     rate_limit: RateLimit,
     secret: Secret,
     cache: Arc<ItemCache>,
@@ -75,10 +77,42 @@ impl World {
             provider: SimulatedProvider::default(),
             settings,
             now: Time(1_800_000_000_000_000),
+            configured: |window| Some(ConfiguredWindow::MaxInput(window)),
             rate_limit: RateLimit::default(),
             secret: Secret([1, 2, 3, 4]),
             cache: Arc::new(ItemCache::new(8 << 20)),
         }
+    }
+
+    /// With the settings under which the breaker and the cap end the work.
+    pub fn strict(configure: impl FnOnce(&mut Settings)) -> Self {
+        Self::new(|settings| {
+            settings.breaker.when_open = WhenOpen::Refuse;
+            settings.compaction.past_cap = PastCap::Refuse;
+            configure(settings);
+        })
+    }
+
+    /// With the default settings, except that a request waits for its summary.
+    pub fn waiting() -> Self {
+        Self::new(|settings| settings.compaction.background = false)
+    }
+
+    pub fn reported(&self, report: &Report) -> usize {
+        self.proxy.reports.iter().filter(|other| *other == report).count()
+    }
+
+    /// Sends a request that must be accepted, and returns the steps of any new compaction.
+    #[track_caller]
+    pub fn steps(&mut self, agent: &Agent) -> Vec<LadderStep> {
+        let before = self.proxy.reports.len();
+        let answer = self.send(agent);
+        assert_eq!(answer.status, 200, "{answer:?}");
+        let steps = self.proxy.reports[before..].iter().filter_map(|report| match report {
+            Report::Checkpoint { steps, .. } => Some(steps.clone()),
+            _ => None,
+        });
+        steps.flatten().collect()
     }
 
     pub fn advance(&mut self, time: Duration) {
@@ -137,17 +171,17 @@ impl World {
         );
     }
 
-    fn read(&self, agent: &Agent) -> Arc<ChatRequest> {
-        let endpoint = Endpoint::of("/v1/chat/completions").unwrap();
+    pub fn read(&self, agent: &Agent) -> Arc<ChatRequest> {
+        let endpoint = Endpoint::of(agent.path).unwrap();
         let tenant = Tenant(agent.tenant.into());
         let scope = Scope { secret: self.secret, tenant, cache: self.cache.clone() };
         let split = SplitRequest::new(&endpoint, agent.body().into(), scope).unwrap();
-        let limit = Some(ConfiguredWindow::MaxInput(Tokens(window(agent.model))));
+        let limit = (self.configured)(Tokens(window(agent.model)));
         let model = Arc::new(ModelProfile::new(agent.model, &endpoint, Upstream::default(), limit, None));
         let transcript = split.body.look_up(model.counter.clone(), false).count().unwrap();
         let mut headers = HeaderMap::new();
-        if let Some(session) = &agent.session {
-            headers.insert("x-session-id", session.parse().unwrap());
+        for (name, value) in &agent.headers {
+            headers.insert(*name, value.parse().unwrap());
         }
         let origin = Origin {
             endpoint,
