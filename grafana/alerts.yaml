@@ -96,12 +96,12 @@ spec:
           # More than one conversation can cause, at one opening for each cooldown of five minutes.
           expr: sum(increase(plimsoll_breaker_transitions_total{to="open"}[15m])) >= 5
           labels:
-            severity: critical
+            severity: warning
           annotations:
-            summary: Breakers keep opening, so long conversations are being refused.
+            summary: Breakers keep opening, so long conversations get no new notes.
             action: >-
-              Find the cause under "Failed attempts" on the compaction dashboard. Setting breaker.when_open to
-              "forward" lets what still fits through meanwhile, and needs no restart.
+              Find the cause under "Failed attempts" on the compaction dashboard. The work goes on with mechanical
+              summaries, unless breaker.when_open is "refuse" or "forward". Changing that needs no restart.
 
         - alert: PlimsollSummariesFailing
           expr: >-
@@ -116,7 +116,17 @@ spec:
             summary: Over a quarter of summaries fail.
             action: >-
               For "timeout", raise compaction.timeout. For "status", check that users' keys may call
-              compaction.model and have quota left.
+              compaction.model and have credit left. For "over_quota", raise their tokens a minute with the provider.
+
+        - alert: PlimsollRewritesRefused
+          expr: sum(increase(plimsoll_refused_rewrites_total[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: A provider refused a compacted request, and accepted it without Plimsoll's last changes.
+            action: >-
+              The client saw no error, but Plimsoll wrote a request that this provider does not take. The log names
+              the model: report it as a bug, with the client and its version.
 
         - alert: PlimsollOverflowsReachClients
           expr: sum(increase(plimsoll_provider_errors_total{kind="overflow",outcome="returned"}[15m])) >= 5
@@ -155,6 +165,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: Turns are ending because they have used up their compactions.
+            summary: Turns are being ended with turn_limit.
             action: >-
-              Look in `plimsoll status` for an agent in a loop. If the work is real, raise compaction.max_per_turn.
+              Look in `plimsoll status` for an agent that only repeats itself. If compaction.past_cap is "refuse",
+              real work ends this way too: remove that setting, or raise compaction.max_per_turn.

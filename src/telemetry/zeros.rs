@@ -19,9 +19,12 @@ impl Metrics {
         for outcome in ["success", Cause::ClientStayedOver.into()] {
             self.attempts.with_label_values(&["signal", outcome]);
         }
-        for outcome in AttemptOutcome::iter().map(<&str>::from) {
-            self.probes.with_label_values(&[outcome]);
-            self.attempt_duration.with_label_values(&[outcome]);
+        for outcome in AttemptOutcome::iter() {
+            self.attempt_duration.with_label_values(&[<&str>::from(outcome)]);
+            // A deferred probe is given back.
+            if outcome != AttemptOutcome::Deferred {
+                self.probes.with_label_values(&[<&str>::from(outcome)]);
+            }
         }
         for kind in ["overflow", "bound_thinking", "too_large", "too_many_images"] {
             self.provider_errors.with_label_values(&[kind, "retried"]);

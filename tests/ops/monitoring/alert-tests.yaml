@@ -24,6 +24,8 @@ tests:
       - {series: 'plimsoll_refusals_total{reason="rate_limited"}', values: 0+9x60}
       - {series: 'plimsoll_breaker_transitions_total{to="open"}', values: 0x35 1x4 2x4 3x4}
       - {series: 'plimsoll_breaker_transitions_total{to="closed"}', values: 0+1x60}
+      - {series: 'plimsoll_attempt_duration_seconds_count{outcome="deferred"}', values: 0+9x60}
+      - {series: 'plimsoll_refused_rewrites_total', values: 0x60}
       - {series: 'plimsoll_store_up', values: 1x48 0 0}
       - {series: 'plimsoll_store_outages_total', values: 0x48 1 1}
       - {series: 'plimsoll_buffer_waiters', values: 0x47 3 3 3}
@@ -160,6 +162,19 @@ tests:
         eval_time: 20m
         exp_samples: [{labels: '{alertname="PlimsollSummariesFailing"}', value: 1}]
 
+  - name: one rewrite is refused, and the alert ends an hour later
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plimsoll",instance="a"}', values: 1x80}
+      - {series: 'plimsoll_refused_rewrites_total', values: 0x5 1x75}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="PlimsollRewritesRefused"}', value: 1}]
+      - expr: *firing
+        eval_time: 70m
+        exp_samples: []
+
   - name: overflows are returned to clients
     interval: 1m
     input_series:
@@ -192,7 +207,7 @@ tests:
         eval_time: 20m
         exp_samples: [{labels: '{alertname="PlimsollCompactingTooOften"}', value: 1}]
 
-  - name: turns keep meeting the cap
+  - name: turns keep being ended
     interval: 1m
     input_series:
       - *up
