@@ -1,5 +1,6 @@
 //! `cargo run --example demo`: a conversation outgrows its window and is compacted; then the summariser
-//! fails, the breaker opens, and it recovers. The provider is a mock, so there is no key and no network.
+//! fails and the breaker opens, first with the default ending and then with the strict one. The provider
+//! is a mock, so there is no key and no network.
 
 #[path = "../tests/support/mock/mod.rs"]
 mod mock;
@@ -15,53 +16,58 @@ use plimsoll::{config::Config, server::Proxy};
 use serde_json::{Value, json};
 
 const WINDOW: u64 = 8_000;
+/// It is five minutes by default.
 const COOLDOWN: Duration = Duration::from_secs(3);
 const RULE: &str = "Never touch the billing tables.";
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let provider = Mock::start(Settings::window(WINDOW)).await;
-    let proxy = Proxy::start(Config::from_toml(&format!(
-        r#"
-        listen = "127.0.0.1:0"
-        admin_listen = "127.0.0.1:0"
-        upstream = "{upstream}"
-        compaction.background = false  # so that each summary shows in the request that needs it
-        breaker.cooldown = "{cooldown}s"  # 5 minutes by default
-        models = [{{ match = "*", max_input_tokens = {WINDOW} }}]
-        "#,
-        upstream = provider.url(),
-        cooldown = COOLDOWN.as_secs(),
-    ))?)?;
-    let mut chat = Chat {
-        url: format!("http://{}/v1/chat/completions", proxy.addr),
-        messages: vec![json!({"role": "user", "content": format!("Plan our migration. {RULE}")})],
-        provider: &provider,
-    };
-
     println!("The model's window is {WINDOW} tokens. The user begins: \"{RULE}\"");
-    heading("1. The history grows. Past 75% of the window, Plimsoll summarises the old part.");
-    chat.continue_until("compacted").await?;
-    chat.continue_until("reapplied").await?;
-    ensure!(provider.last(Kind::Chat).text().contains(RULE), "the rule was lost");
-    println!("\nThe summariser forgot everything, yet the model still sees the user's rule, word for word.");
-
-    heading("2. The summariser goes down. Three failures open the breaker, and spending stops.");
-    provider.summariser(Summariser::Fail);
-    let refusal = chat.continue_until("rejected").await?;
-    println!("\nThe client is told: {}", refusal["error"]["message"].as_str().unwrap_or_default());
-
-    heading("3. The summariser is back. After the cooldown, one probe closes the breaker.");
-    provider.summariser(Summariser::Forget);
-    tokio::time::sleep(COOLDOWN).await;
-    chat.continue_until("compacted").await?;
-    chat.continue_until("reapplied").await?;
+    default_ending(&provider).await?;
+    strict_ending(&provider).await?;
 
     provider.assert_clean();
     println!(
         "\nThe largest request that reached the provider had {} tokens.",
         provider.stats().largest_input
     );
+    Ok(())
+}
+
+async fn default_ending(provider: &Mock) -> Result<()> {
+    let mut chat = Chat::start(provider, "")?;
+    heading("1. The history grows. Past 75% of the window, Plimsoll summarises the old part.");
+    chat.continue_until("compacted").await?;
+    chat.continue_until("reapplied").await?;
+    ensure!(provider.last(Kind::Chat).text().contains(RULE), "the rule was lost");
+    println!("\nThe summariser forgot everything, yet the model still sees the user's rule, word for word.");
+
+    heading(
+        "2. The summariser goes down. Three failures open the breaker: spending stops, and work goes on.",
+    );
+    provider.summariser(Summariser::Fail);
+    chat.continue_until("compacted").await?;
+    chat.continue_until("reapplied").await?;
+    ensure!(provider.last(Kind::Chat).text().contains(RULE), "the rule was lost");
+    println!(
+        "\nA mechanical summary needs no model. It keeps the rule, the last notes and the newest prose."
+    );
+    Ok(())
+}
+
+async fn strict_ending(provider: &Mock) -> Result<()> {
+    let settings = format!("breaker = {{ when_open = 'refuse', cooldown = '{}s' }}", COOLDOWN.as_secs());
+    let mut chat = Chat::start(provider, &settings)?;
+    heading("3. The same outage with `breaker.when_open = \"refuse\"`. The open breaker stops the work.");
+    let refusal = chat.continue_until("rejected").await?;
+    println!("\nThe client is told: {}", refusal["error"]["message"].as_str().unwrap_or_default());
+
+    heading("4. The summariser is back. After the cooldown, one probe closes the breaker.");
+    provider.summariser(Summariser::Forget);
+    tokio::time::sleep(COOLDOWN).await;
+    chat.continue_until("compacted").await?;
+    chat.continue_until("reapplied").await?;
     Ok(())
 }
 
@@ -74,9 +80,31 @@ struct Chat<'a> {
     url: String,
     messages: Vec<Value>,
     provider: &'a Mock,
+    _proxy: Proxy,
 }
 
-impl Chat<'_> {
+impl<'a> Chat<'a> {
+    /// A new conversation, behind a new proxy with these settings.
+    fn start(provider: &'a Mock, settings: &str) -> Result<Self> {
+        let proxy = Proxy::start(Config::from_toml(&format!(
+            r#"
+            listen = "127.0.0.1:0"
+            admin_listen = "127.0.0.1:0"
+            upstream = "{upstream}"
+            compaction.background = false  # so that each summary shows in the request that needs it
+            models = [{{ match = "*", max_input_tokens = {WINDOW} }}]
+            {settings}
+            "#,
+            upstream = provider.url(),
+        ))?)?;
+        Ok(Self {
+            url: format!("http://{}/v1/chat/completions", proxy.addr),
+            messages: vec![json!({"role": "user", "content": format!("Plan our migration. {RULE}")})],
+            provider,
+            _proxy: proxy,
+        })
+    }
+
     /// Chats on until the proxy takes this action, and gives that response's body.
     async fn continue_until(&mut self, wanted: &str) -> Result<Value> {
         for _ in 0..30 {
@@ -88,6 +116,7 @@ impl Chat<'_> {
             if action == wanted {
                 return Ok(response);
             }
+            ensure!(action != "rejected", "a request was refused: {response}");
         }
         anyhow::bail!("no request was {wanted}")
     }
@@ -108,6 +137,7 @@ impl Chat<'_> {
         let note = match (self.provider.stats().summaries > summaries, action) {
             (true, "compacted") => "summary written",
             (true, _) => "summary failed",
+            (false, "compacted") => "mechanical summary",
             (false, _) => header("x-plimsoll-reason"),
         };
         let line = format!("{held:>15}{:>18}   {action:<12}{note}", header("x-plimsoll-input-tokens"));
