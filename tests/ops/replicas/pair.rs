@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 
 use super::valkey::Valkey;
-pub use crate::support::sizes::{BLOCKING, LIMIT, OVER_THRESHOLD};
+pub use crate::support::sizes::{BLOCKING, LIMIT, OVER_THRESHOLD, REFUSE_PAST_CAP, REFUSE_WHEN_OPEN};
 use crate::support::*;
 
 /// A long time-out, so that a busy machine is not mistaken for a slow store.

@@ -94,7 +94,7 @@ async fn open_breaker(pair: &Pair) -> Agent {
 
 #[tokio::test]
 async fn failures_on_either_replica_open_one_breaker_for_both() {
-    let pair = Pair::start(BLOCKING).await;
+    let pair = Pair::start(&format!("{BLOCKING}{REFUSE_WHEN_OPEN}")).await;
     let agent = open_breaker(&pair).await;
     for replica in [pair.replica(0), pair.replica(1), &pair.newcomer().await] {
         at(replica, &agent).send().await.refused("breaker_open");
@@ -104,7 +104,7 @@ async fn failures_on_either_replica_open_one_breaker_for_both() {
 
 #[tokio::test]
 async fn a_reset_on_one_replica_closes_the_breaker_on_the_other() {
-    let pair = Pair::start(BLOCKING).await;
+    let pair = Pair::start(&format!("{BLOCKING}{REFUSE_WHEN_OPEN}")).await;
     let agent = at(pair.replica(0), &open_breaker(&pair).await);
     let refusal = agent.send().await.refused("breaker_open");
     let (admin, id) = (pair.replica(1).admin, refusal.header("x-plimsoll-conversation"));
@@ -115,7 +115,7 @@ async fn a_reset_on_one_replica_closes_the_breaker_on_the_other() {
 
 #[tokio::test]
 async fn a_reset_on_one_replica_holds_after_a_signal_from_the_other() {
-    let pair = Pair::start(&format!("{BLOCKING}breaker.failures = 1")).await;
+    let pair = Pair::start(&format!("{BLOCKING}{REFUSE_WHEN_OPEN}breaker.failures = 1")).await;
     pair.mock().summariser(Summariser::Fail);
     let client = Client::ClaudeCode;
     let mut agent = client.agent(&pair.rig).begin().await;
@@ -136,7 +136,7 @@ async fn a_reset_on_one_replica_holds_after_a_signal_from_the_other() {
 #[tokio::test]
 async fn after_each_cooldown_the_replicas_make_one_probe_between_them() {
     let cooldown = Duration::from_secs(3);
-    let pair = Pair::start(&format!("{BLOCKING}breaker.cooldown = '3s'")).await;
+    let pair = Pair::start(&format!("{BLOCKING}{REFUSE_WHEN_OPEN}breaker.cooldown = '3s'")).await;
     let agent = open_breaker(&pair).await;
     for (outcome, calls) in [(Summariser::Fail, 4), (Summariser::Forget, 5)] {
         tokio::time::sleep(cooldown).await;
@@ -159,7 +159,7 @@ async fn after_each_cooldown_the_replicas_make_one_probe_between_them() {
 
 #[tokio::test]
 async fn a_signal_from_one_replica_is_settled_by_the_other_and_the_cap_counts_both() {
-    let pair = Pair::start("mode = 'signal'").await;
+    let pair = Pair::start(&format!("{REFUSE_PAST_CAP}mode = 'signal'")).await;
     // Claude Code keeps its last rounds, with their bound thinking.
     for (client, kept) in [(Client::ClaudeCode, 4), (Client::Codex, 0)] {
         let mut agent = client.agent(&pair.rig).begin().await;

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::{
-    pair::{BLOCKING, LIMIT, PATIENT},
+    pair::{BLOCKING, LIMIT, PATIENT, REFUSE_WHEN_OPEN},
     valkey::{Fields, Valkey},
 };
 use crate::support::{fixed::*, shapes::Client, *};
@@ -41,7 +41,7 @@ impl StoreLog {
     async fn step(&mut self, title: &str, request: Request) -> Response {
         let response = request.send().await;
         let fields = self.store.settled_fields(&self.rig.proxy).await;
-        let times = Regex::new(r#"(until":)\d+"#).unwrap();
+        let times = Regex::new(r#"((?:until|failed_at)":)\d+"#).unwrap();
         writeln!(self.log, "\n# {title}: {}", response.action()).unwrap();
         for (place @ (key, field), value) in &fields {
             if field.ends_with(":revision") || self.fields.get(place) == Some(value) {
@@ -140,7 +140,7 @@ async fn signals() {
 
 #[tokio::test]
 async fn prunes_failures_and_limits() {
-    let mut recorder = StoreLog::start("").await;
+    let mut recorder = StoreLog::start(REFUSE_WHEN_OPEN).await;
     let conversation = |recorder: &StoreLog, key| opening(recorder.rig.agent(Api::Anthropic).key(key));
 
     let mut agent = conversation(&recorder, "pruned");
@@ -155,10 +155,15 @@ async fn prunes_failures_and_limits() {
 
     recorder.rig.mock.summariser(Summariser::Fail);
     let mut agent = conversation(&recorder, "failing");
+    recorder.step("an opening", agent.request()).await.expect("forwarded");
     long_talk(&mut agent, "river", OVER_LIMIT);
     for failure in 1..=3 {
         recorder.step(&format!("failed summary {failure}"), agent.request()).await;
     }
+
+    let mut agent = conversation(&recorder, "new");
+    long_talk(&mut agent, "river", OVER_LIMIT);
+    recorder.step("a failed summary of a history that is new to the proxy", agent.request()).await;
 
     recorder.rig.mock.set(|settings| settings.window = 3_000);
     let mut agent = conversation(&recorder, "limited");
@@ -172,6 +177,7 @@ async fn lease() {
     let recorder = StoreLog::start("").await;
     recorder.rig.mock.summariser(Summariser::Hang);
     let mut agent = opening(recorder.rig.agent(Api::Anthropic));
+    agent.send().await.expect("forwarded");
     long_talk(&mut agent, "river", OVER_LIMIT);
     let _client = tokio::spawn(agent.request().try_send());
     recorder.rig.mock.until("a summary call", |stats| stats.summaries == 1).await;

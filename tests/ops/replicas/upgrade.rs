@@ -9,7 +9,7 @@ use std::{
 use regex::{Captures, Regex};
 
 use super::{
-    pair::{BLOCKING, LIMIT, PATIENT, at},
+    pair::{BLOCKING, LIMIT, PATIENT, REFUSE_WHEN_OPEN, at},
     valkey::Valkey,
 };
 use crate::support::{fixed::*, *};
@@ -18,8 +18,13 @@ use crate::support::{fixed::*, *};
 const DUMP: &str = include_str!("store-0.1.0.txt");
 const NOTES: &str = "Notes that the earlier release stored.";
 
+/// An open breaker refuses, as it did in that release.
 async fn start(store: &Valkey) -> Rig {
-    let rig = Rig::roomy(LIMIT, &format!("state.url = '{}'\n{PATIENT}{BLOCKING}", store.url())).await;
+    start_with(store, REFUSE_WHEN_OPEN).await
+}
+
+async fn start_with(store: &Valkey, config: &str) -> Rig {
+    let rig = Rig::roomy(LIMIT, &format!("state.url = '{}'\n{PATIENT}{BLOCKING}{config}", store.url())).await;
     rig.mock.set(|settings| settings.lenient_signatures = true);
     rig
 }
@@ -81,6 +86,28 @@ async fn its_open_breaker_holds() {
 }
 
 #[tokio::test]
+async fn by_default_its_open_breaker_stops_the_spending_and_not_the_work() {
+    let store = restored().await;
+    let rig = start_with(&store, "").await;
+    conversation(&rig, Api::Anthropic, "failing").send().await.expect("compacted");
+    assert_eq!(rig.mock.stats().summaries, 0);
+}
+
+#[tokio::test]
+async fn its_notes_carry_over_into_the_next_summary() {
+    let store = restored().await;
+    let rig = start(&store).await;
+    for api in Api::ALL {
+        let mut agent = conversation(&rig, api, "summarised");
+        long_talk(&mut agent, "garden", 10_000);
+        agent.send().await.expect("compacted");
+        let call = rig.mock.last(Kind::Summary);
+        assert!(call.text().contains(NOTES) && !call.text().contains("river river"), "{api:?}");
+    }
+    rig.mock.assert_clean();
+}
+
+#[tokio::test]
 async fn its_records_are_found_from_far_ahead_copied_and_left_as_they_are() {
     let store = restored().await;
     let version_1 = || store.records().into_iter().filter(|(key, ..)| !key.contains(":v2:"));
@@ -104,7 +131,9 @@ async fn its_records_are_found_from_far_ahead_copied_and_left_as_they_are() {
 async fn of_its_record_and_ours_under_one_key_the_later_wins() {
     let store = restored().await;
     let rig = start(&store).await;
-    let agent = conversation(&rig, Api::Anthropic, "failing");
+    let mut agent = conversation(&rig, Api::Anthropic, "failing");
+    // Both releases keep a running conversation's breaker at its cut.
+    round(&mut agent, "later", "", "ok");
     let refusal = agent.send().await.refused("breaker_open");
     let (admin, id) = (rig.proxy.admin, refusal.header("x-plimsoll-conversation"));
     Request::post(format!("http://{admin}/conversations/{id}/reset"), "").send().await.ok();
