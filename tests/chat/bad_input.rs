@@ -66,22 +66,20 @@ async fn deep_nesting_is_refused_in_an_item_a_field_and_at_the_top() {
 }
 
 #[tokio::test]
-async fn deep_nesting_in_a_string_of_arguments_is_too_long_until_it_can_be_pruned_to_valid_json() {
+async fn a_call_with_deep_nesting_in_its_string_of_arguments_leaves_with_its_round() {
     let rig = Rig::start(LIMIT, "").await;
-    for (api, at) in
-        [(Api::Chat, "/messages/2/tool_calls/0/function/arguments"), (Api::Responses, "/input/1/arguments")]
-    {
+    for api in [Api::Chat, Api::Responses] {
         let mut agent = saying(&rig, api, "Read it.");
-        agent.round("", "DEEP", "ok");
+        agent.round_with_id("call_deep", "", "DEEP", "ok");
         let request = |agent: &Agent| with_raw(agent, r#"\"DEEP\""#, &nested(DEPTH));
-        assert_refused(&rig, api, request(&agent), "too_long").await;
+        request(&agent).send().await.expect("compacted");
 
         agent.round("", "next.rs", "ok");
-        request(&agent).send().await.expect("compacted");
-        let sent = rig.mock.last(Kind::Chat).json();
-        let arguments = sent.pointer(at).unwrap().as_str().unwrap();
-        assert!(serde_json::from_str::<Value>(arguments).unwrap().is_object(), "{arguments}");
+        request(&agent).send().await.ok();
+        let sent = rig.mock.last(Kind::Chat);
+        assert!(sent.text().contains("next.rs") && !sent.text().contains("call_deep"), "{api:?}");
     }
+    rig.mock.assert_clean();
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
 //! Each row of the breaker's table, for attempts that block and for those in the background. The rows
-//! that need a cooldown to pass are in the core's simulator.
+//! that need a cooldown to pass are in the core's simulator, and the default ending is in `mechanical`.
 
 use crate::{support::*, *};
 
@@ -11,7 +11,12 @@ pub struct Case {
 }
 
 impl Case {
+    /// An open breaker refuses, which shows its state.
     pub async fn start(background: bool, config: &str) -> Self {
+        Self::with(background, &format!("{REFUSE_WHEN_OPEN}{config}")).await
+    }
+
+    async fn with(background: bool, config: &str) -> Self {
         let rig = Rig::roomy(LIMIT, &format!("compaction.background = {background}\n{config}")).await;
         let mut agent = rig.running(Api::Chat).await;
         agent.talk_until(&rig.mock, OVER_THRESHOLD);
@@ -178,7 +183,7 @@ async fn after_a_failure_a_request_goes_on_if_it_fits_and_is_refused_if_not() {
 
 #[tokio::test]
 async fn set_to_forward_an_open_breaker_sends_what_still_fits() {
-    let mut case = Case::start(false, "breaker.when_open = 'forward'").await;
+    let mut case = Case::with(false, "breaker.when_open = 'forward'").await;
     case.rig.mock.summariser(Summariser::Fail);
     for _ in 0..5 {
         case.agent.send().await.expect("forwarded");
@@ -190,7 +195,7 @@ async fn set_to_forward_an_open_breaker_sends_what_still_fits() {
 
 #[tokio::test]
 async fn on_every_api_each_bad_summary_counts_and_the_refusal_has_the_native_wording() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}breaker.failures = 4")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_WHEN_OPEN}breaker.failures = 4")).await;
     for api in Api::ALL {
         let calls = rig.mock.stats().summaries;
         let mut agent = rig.running(api).await;

@@ -36,7 +36,7 @@ async fn over_the_limit_it_is_pruned_to_fit_and_starts_no_summary() {
 
 #[tokio::test]
 async fn it_passes_an_open_breaker() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}breaker.failures = 1")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_WHEN_OPEN}breaker.failures = 1")).await;
     rig.mock.summariser(Summariser::Fail);
     for client in WITH_HISTORY {
         let mut agent = client.agent(&rig).begin().await;
@@ -131,7 +131,7 @@ async fn a_client_entry_overrides_the_mode_and_the_cap_for_those_it_matches() {
     let entries = "[[clients]]\nuser_agent = 'claude-cli/*'\nmode = 'signal'\n\
         [[clients]]\nheader = 'x-team'\nvalue = 'batch'\nmode = 'reject'\n\
         [[clients]]\nuser_agent = 'frugal*'\ncompaction.max_per_turn = 1\n";
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{entries}")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}{entries}")).await;
     let actions = async |agent: Agent| {
         let mut agent = agent.begin().await;
         let mut actions = Vec::new();

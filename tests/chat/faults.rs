@@ -155,7 +155,7 @@ async fn an_absurd_answer_to_a_count_call_is_no_ground_for_a_refusal() {
 
 #[tokio::test]
 async fn a_fault_in_a_summary_call_fails_the_attempt_and_nothing_is_sent_again() {
-    let (upstream, proxy) = start("compaction.timeout = '2s'").await;
+    let (upstream, proxy) = start(&format!("{REFUSE_WHEN_OPEN}compaction.timeout = '2s'")).await;
     let endless = format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{}", "a".repeat(17 << 20));
     let faults = [
         (String::new(), "connection"),

@@ -19,7 +19,7 @@ fn talk(agent: &mut Agent, n: u64) {
 }
 
 async fn a_steered_turn_compacts_three_times_and_then_overflows(config: &str) {
-    let rig = Rig::roomy(LIMIT, config).await;
+    let rig = Rig::roomy(LIMIT, &format!("{REFUSE_PAST_CAP}{config}")).await;
     for api in Api::ALL {
         let calls = rig.mock.stats().summaries;
         let mut agent = rig.running(api).await;
@@ -68,7 +68,7 @@ async fn each_new_prompt_has_a_cap_of_its_own() {
 
 #[tokio::test]
 async fn a_summary_that_leaves_it_over_the_threshold_is_not_repeated_until_a_new_turn() {
-    let rig = Rig::roomy(LIMIT, BLOCKING).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}")).await;
     let mut agent = Agent { system: prose(1, 5_700), ..rig.agent(Api::Chat) }.begin().await;
     for n in 0..5 {
         talk(&mut agent, n);
@@ -127,7 +127,7 @@ async fn an_agent_that_reads_many_different_huge_files_is_not() {
 
 #[tokio::test]
 async fn past_the_cap_a_new_result_too_large_for_any_summary_is_still_clipped() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}compaction.max_per_turn = 1")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     let mut agent = rig.running(Api::Chat).await;
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
     agent.read("huge.log", &prose(1, 12_000)).await.expect("compacted");
@@ -138,7 +138,7 @@ async fn past_the_cap_a_new_result_too_large_for_any_summary_is_still_clipped() 
 
 #[tokio::test]
 async fn resending_does_not_lift_the_cap_of_a_turn_that_began_after_a_refusal() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}compaction.max_per_turn = 1")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     let mut agent = rig.running(Api::Chat).await;
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
     for turn in 1..=2 {

@@ -2,7 +2,7 @@
 
 use crate::{support::*, *};
 
-const CONFIG: &str = "compaction.background = false\nbreaker.failures = 1\n";
+const CONFIG: &str = "compaction.background = false\nbreaker.failures = 1\nbreaker.when_open = 'refuse'\n";
 
 /// Each must get a summary of its own, and one's open breaker must leave the other working.
 async fn assert_apart(rig: &Rig, mut first: Agent, mut second: Agent, same_history: bool) {
@@ -184,4 +184,25 @@ async fn an_overflow_does_not_refuse_the_same_question_under_another_system_prom
     rig.mock.set(|settings| settings.window = 10 * LIMIT);
     agent.system = prose(2, OVER_LIMIT + 500);
     agent.send().await.expect("forwarded");
+}
+
+#[tokio::test]
+async fn gemini_cli_users_with_one_key_and_the_same_call_ids_see_only_their_own_results() {
+    for strategy in ["auto", "summarize", "mechanical"] {
+        let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}compaction.strategy = '{strategy}'")).await;
+        for (user, other) in [("ashford", "bexley"), ("bexley", "ashford")] {
+            let notes = format!("The work so far read the files of {user}, and more remains.");
+            rig.mock.set(|settings| settings.summary_text = Some(notes));
+            let mut agent = shapes::Client::GeminiCli.agent(&rig);
+            agent.user("The same prompt.");
+            for n in 0..12 {
+                let result = format!("Error: {user}_account_{n} is locked. {}", prose(n, 900));
+                agent.round_with_id(&format!("call_{n}"), "", "accounts.txt", &result);
+            }
+            agent.send().await.ok();
+            let sent = rig.mock.last(Kind::Chat);
+            assert!(sent.text().contains(user) && !sent.text().contains(other), "{strategy}: {user}");
+        }
+        rig.mock.assert_clean();
+    }
 }

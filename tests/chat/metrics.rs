@@ -124,12 +124,15 @@ async fn tokens_agree_with_what_the_provider_saw() {
 
 #[tokio::test]
 async fn a_breaker_is_counted_as_it_opens() {
-    let rig = Rig::roomy(LIMIT, BLOCKING).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_WHEN_OPEN}")).await;
     rig.running(Api::Chat).await;
     let mut agent = rig.running(Api::Chat).await;
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
     rig.mock.summariser(Summariser::Fail);
-    while agent.send().await.status == 200 {}
+    for _ in 0..3 {
+        agent.send().await.ok();
+    }
+    agent.send().await.refused("breaker_open");
     assert_metrics(
         &rig,
         &[
@@ -176,7 +179,7 @@ async fn the_cap_is_counted_when_it_holds_a_summary_back() {
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
     let left = agent.send().await.expect("compacted").tokens();
     agent.talk_until(&rig.mock, 2 * OVER_THRESHOLD - left);
-    agent.send().await.expect("reapplied");
+    agent.send().await.expect("compacted");
     assert_metrics(&rig, &[("attempts_held_total", &["cap"], 1), ("attempts_held_total", &[], 1)]).await;
 }
 

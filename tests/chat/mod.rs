@@ -2,6 +2,7 @@
 
 mod attempts;
 mod bad_input;
+mod body_limits;
 mod breaker;
 mod clients;
 mod counting;
@@ -9,16 +10,20 @@ mod discovery;
 mod faults;
 mod guard_and_cap;
 mod isolation;
+mod item_kinds;
 mod kept;
 mod ladder;
 mod marathon;
+mod mechanical;
 mod metrics;
 mod modes;
 mod overflow;
 mod properties;
 mod random_walk;
 mod rate_limits;
+mod refused_rewrites;
 mod secrets;
+mod settings;
 mod signals;
 mod strictness;
 mod summary_call;

@@ -134,6 +134,14 @@ fn overflow_errors() -> Vec<(&'static str, Api, u16, Value, bool)> {
         ("DeepSeek", Chat, 400, openai(&requested, json!("invalid_request_error")), true),
         ("Mistral", Chat, 400, json!({"object": "error", "message": "Prompt contains 12000 tokens and 0 draft tokens, too large for model with 8000 maximum context length", "type": "invalid_request_invalid_args", "code": "3051"}), true),
         ("xAI", Chat, 400, json!({"code": "invalid-argument", "error": "This model's maximum prompt length is 8000 but the request contains 12000 tokens."}), true),
+        ("Alibaba", Chat, 400, openai("<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 8000]", json!("invalid_parameter_error")), true),
+        ("Moonshot", Chat, 400, openai("Invalid request: Your request exceeded model token limit: 8000", Value::Null), true),
+        ("MiniMax", Anthropic, 400, anthropic("invalid_request_error", "invalid params, context window exceeds limit (2013)"), false),
+        ("SGLang", Chat, 400, json!({"object": "error", "message": "The input (12000 tokens) is longer than the model's context length (8000 tokens).", "code": 400}), true),
+        ("LiteLLM", Chat, 400, openai("litellm.ContextWindowExceededError: Context Window exceeded for given call. Model=gpt-5, Max Input Tokens=8000, Got=12000", json!("400")), true),
+        ("LiteLLM quoting Gemini", Chat, 400, openai(&format!("litellm.BadRequestError: VertexAIException BadRequestError - {:#}", google(400, "INVALID_ARGUMENT", "The input token count (12000) exceeds the maximum number of tokens allowed (8000).")), json!("400")), true),
+        ("older llama.cpp", Chat, 500, json!({"error": {"code": 500, "message": "the request exceeds the available context size, try increasing it", "type": "exceed_context_size_error", "n_prompt_tokens": 12000, "n_ctx": 8000}}), true),
+        ("a 200 with no output", Chat, 200, json!({"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}, "finish_reason": "model_context_window_exceeded"}]}), false),
         ("Groq", Chat, 400, openai("Please reduce the length of the messages or completion", Value::Null), false),
     ]
 }
@@ -146,8 +154,8 @@ async fn each_servers_overflow_error_is_mended_before_the_client_sees_it() {
         let before = rig.mock.stats().oversized;
         let response = oversized(&rig, rig.agent(api).key(server)).await.send().await;
         assert_eq!(
-            (response.status, rig.mock.stats().oversized),
-            (200, before + 1),
+            (response.status, response.action(), rig.mock.stats().oversized),
+            (200, "compacted", before + 1),
             "{server}: {response:?}"
         );
         let learned = limit_of_a_new_conversation(rig.agent(api).key(server)).await;

@@ -228,7 +228,8 @@ fn check(mock: &Mock, api: Api, events: &[Event], limit: u64, strategy: Steps) -
 #[tokio::test]
 async fn a_compacted_request_is_valid_and_fits_and_reapplying_gives_the_same_bytes() {
     let mock = Mock::start(Settings::window(0)).await;
-    let strategies = prop::sample::select(vec![Steps::Auto, Steps::Summarize, Steps::Prune]);
+    let strategies =
+        prop::sample::select(vec![Steps::Auto, Steps::Summarize, Steps::Mechanical, Steps::Prune]);
     for (seed, api) in (0..).zip(Api::ALL) {
         let config = Config {
             cases: 20,

@@ -66,7 +66,7 @@ impl Walk {
     }
 }
 
-async fn walk(rig: &Rig, api: Api, seed: u64, reliable: bool) {
+async fn walk(rig: &Rig, api: Api, seed: u64, reliable: bool, is_strict: bool) {
     let agent = rig.running(api).await;
     let mut walk =
         Walk { agent, numbers: Box::new(content::random(seed)), rules: Vec::new(), earlier: Vec::new() };
@@ -85,7 +85,7 @@ async fn walk(rig: &Rig, api: Api, seed: u64, reliable: bool) {
             let unsent = walk.rules.len().saturating_sub(1);
             assert_eq!(walk.rules[..unsent].iter().find(|rule| !sent.text().contains(*rule)), None, "{at}");
         } else {
-            assert!(!reliable && response.status == 400, "{at}");
+            assert!(is_strict && response.status == 400, "{at}");
         }
     }
 }
@@ -96,7 +96,7 @@ async fn walks(config: &str, reliable: bool) {
         Rig::start(LIMIT, &format!("{config}compaction.max_per_turn = 100\nbreaker.cooldown = '50ms'")).await;
     for (n, api) in Api::ALL.into_iter().enumerate() {
         for seed in 0..count {
-            walk(&rig, api, seed * 6 + n as u64, reliable).await;
+            walk(&rig, api, seed * 6 + n as u64, reliable, config.contains(REFUSE_WHEN_OPEN)).await;
         }
     }
 }
@@ -107,6 +107,11 @@ async fn with_a_working_summariser_every_request_is_answered_and_keeps_every_rul
 }
 
 #[tokio::test]
-async fn with_a_faulty_one_nothing_invalid_or_oversized_is_sent() {
+async fn with_a_faulty_one_too() {
     walks(BLOCKING, false).await;
+}
+
+#[tokio::test]
+async fn with_a_faulty_one_and_a_strict_breaker_nothing_invalid_or_oversized_is_sent() {
+    walks(&format!("{BLOCKING}{REFUSE_WHEN_OPEN}"), false).await;
 }

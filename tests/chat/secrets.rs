@@ -8,7 +8,7 @@ const SECRET: &str = "zq7confidential";
 
 #[tokio::test]
 async fn after_every_kind_of_outcome_nothing_is_held_and_no_secret_is_shown_at_trace_level() {
-    let rig = Rig::roomy(LIMIT, "log.level = 'trace'").await;
+    let rig = Rig::roomy(LIMIT, &format!("{REFUSE_WHEN_OPEN}log.level = 'trace'")).await;
     rig.mock.set(|settings| settings.summary_text = Some(format!("Notes on {SECRET}.")));
     for api in Api::ALL {
         let mut agent = rig.agent(api).key(SECRET).header("session-id", SECRET).header("cookie", SECRET);

@@ -117,7 +117,7 @@ async fn it_stays_stripped_in_a_compaction_request_that_leaves_out_the_newest_ro
 
 #[tokio::test]
 async fn one_turn_gets_three_signals_and_then_a_final_error() {
-    let rig = Rig::start(LIMIT, SIGNAL).await;
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}{REFUSE_PAST_CAP}")).await;
     for client in Client::SIGNALLED {
         let mut agent = client.agent(&rig).begin().await;
         let (signals, last) = until_it_stops(client, &mut agent, |_| {}).await;
@@ -128,7 +128,7 @@ async fn one_turn_gets_three_signals_and_then_a_final_error() {
 
 #[tokio::test]
 async fn a_client_whose_compaction_frees_nothing_is_not_signalled_again() {
-    let rig = Rig::start(LIMIT, SIGNAL).await;
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}{REFUSE_PAST_CAP}")).await;
     for client in Client::SIGNALLED {
         let mut agent = client.agent(&rig).begin().await;
         let (signals, _) =
@@ -170,7 +170,7 @@ async fn a_fixed_prompt_larger_than_the_window_gets_a_final_error_at_once() {
 
 #[tokio::test]
 async fn an_open_breaker_gives_one_signal_and_the_next_history_inherits_it() {
-    let rig = Rig::roomy(LIMIT, BLOCKING).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_WHEN_OPEN}")).await;
     rig.mock.summariser(Summariser::Fail);
     for client in Client::SIGNALLED.into_iter().chain([Client::GeminiCli]) {
         let calls = rig.mock.stats().summaries;
@@ -188,7 +188,7 @@ async fn an_open_breaker_gives_one_signal_and_the_next_history_inherits_it() {
 
 #[tokio::test]
 async fn past_the_cap_in_compact_mode_each_client_gets_its_final_error() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}compaction.max_per_turn = 1")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     for client in Client::SIGNALLED.into_iter().chain([Client::GeminiCli]) {
         let mut agent = client.agent(&rig).begin().await;
         let (signals, last) = until_it_stops(client, &mut agent, |_| {}).await;
@@ -218,7 +218,7 @@ async fn a_body_past_sixteen_mebibytes_is_handed_back_to_a_client_that_can_compa
 }
 
 #[tokio::test]
-async fn a_subscription_login_is_pruned_and_then_signalled_but_never_used_for_a_summary() {
+async fn a_subscription_login_is_pruned_and_then_summarised_mechanically() {
     let rig = Rig::start(LIMIT, BLOCKING).await;
     let mut claude = Client::ClaudeCode.agent(&rig);
     claude.headers.retain(|(name, _)| name != "x-api-key");
@@ -229,19 +229,19 @@ async fn a_subscription_login_is_pruned_and_then_signalled_but_never_used_for_a_
         .agent(&rig)
         .key("eyJhbGciOiJub25lIn0.e30.made-up")
         .header("chatgpt-account-id", "account-1");
-    for (client, agent) in [(Client::ClaudeCode, claude), (Client::Codex, codex)] {
+    for agent in [claude, codex] {
         let mut agent = agent.begin().await;
         agent.read_until(&rig.mock, OVER_THRESHOLD);
         let pruned = agent.send().await.expect("compacted").tokens();
         agent.talk_until(&rig.mock, agent.size(&rig.mock) + OVER_LIMIT - pruned);
-        assert_signalled(client, &agent.send().await);
+        assert!(agent.send().await.expect("compacted").tokens() < THRESHOLD);
     }
     assert_eq!(rig.mock.stats().summaries, 0);
 }
 
 #[tokio::test]
 async fn a_title_or_a_subagent_of_the_same_session_is_not_taken_for_the_answer_to_a_signal() {
-    let rig = Rig::start(LIMIT, &format!("{SIGNAL}compaction.max_per_turn = 1")).await;
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     let client = Client::ClaudeCode;
     let session = client.agent(&rig);
     let mut agent = session.clone().begin().await;
@@ -264,7 +264,7 @@ async fn a_title_or_a_subagent_of_the_same_session_is_not_taken_for_the_answer_t
 
 #[tokio::test]
 async fn a_new_prompt_after_a_final_error_may_be_signalled_again() {
-    let rig = Rig::start(LIMIT, &format!("{SIGNAL}compaction.max_per_turn = 1")).await;
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     for client in Client::SIGNALLED {
         let mut agent = client.agent(&rig).begin().await;
         assert_eq!(until_it_stops(client, &mut agent, |_| {}).await.0, 1);
@@ -286,7 +286,7 @@ async fn a_client_that_ignores_a_signal_and_resends_is_not_signalled_for_ever() 
 
 #[tokio::test]
 async fn signals_that_fail_in_three_turns_open_the_breaker() {
-    let rig = Rig::start(LIMIT, SIGNAL).await;
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}{REFUSE_PAST_CAP}{REFUSE_WHEN_OPEN}")).await;
     let client = Client::OpenCode(Api::Chat);
     let mut agent = client.agent(&rig).begin().await;
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
@@ -329,7 +329,7 @@ async fn a_provider_that_always_overflows_starts_no_loop() {
 
 #[tokio::test]
 async fn a_client_that_compacts_unasked_keeps_its_turns_cap() {
-    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}compaction.max_per_turn = 1")).await;
+    let rig = Rig::roomy(LIMIT, &format!("{BLOCKING}{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await;
     let mut agent = Client::Codex.agent(&rig).begin().await;
     agent.talk_until(&rig.mock, OVER_THRESHOLD);
     agent.send().await.expect("compacted");
@@ -346,4 +346,20 @@ async fn in_reject_mode_too_much_output_does_not_make_a_client_compact() {
     let mut agent = client.agent(&rig).field("max_tokens", json!(LIMIT));
     agent.user("Begin.");
     assert_eq!(client.reaction(&agent.send().await.says("output cap")), Reaction::Stops);
+}
+
+#[tokio::test]
+async fn by_default_a_turn_that_has_had_its_signals_goes_on_with_mechanical_summaries() {
+    let rig = Rig::start(LIMIT, &format!("{SIGNAL}compaction.max_per_turn = 1")).await;
+    for client in Client::SIGNALLED {
+        let mut agent = client.agent(&rig).begin().await;
+        agent.talk_until(&rig.mock, OVER_THRESHOLD);
+        assert_signalled(client, &agent.send().await);
+        client.compact(&mut agent, 0).await;
+        agent.read("a.rs", "Short.").await.ok();
+        agent.talk_until(&rig.mock, OVER_LIMIT);
+        agent.finish().await.expect("compacted");
+    }
+    assert_eq!(rig.mock.stats().summaries, 0);
+    rig.mock.assert_clean();
 }

@@ -246,3 +246,17 @@ async fn a_client_is_led_through_its_files_whatever_becomes_of_its_history() {
         (&json!(2), &json!(1), &json!(true))
     );
 }
+
+#[tokio::test]
+async fn a_hosted_tools_result_is_invalid_without_its_call() {
+    let fetched = json!({"type": "web_fetch_tool_result", "tool_use_id": "srvtoolu_1", "content": {}});
+    for (api, orphan) in [
+        (Api::Anthropic, json!({"role": "assistant", "content": [fetched]})),
+        (Api::Responses, json!({"type": "program_output", "call_id": "call_1", "result": "Done."})),
+    ] {
+        let (mock, mut agent) = direct(api).await;
+        agent.push(orphan);
+        agent.user("Go on.");
+        assert_invalid(&mock, &agent, "no corresponding call before it").await;
+    }
+}

@@ -75,11 +75,12 @@ async fn it_works_for_a_client_that_compresses_both_ways() {
     rig.mock.assert_clean();
 }
 
-/// A history of five windows, with a numbered mark in each round, one of which alone is over the limit.
+/// A history of over three windows, which eight calls can read. Each round has a numbered mark, and one
+/// round alone is over the limit.
 async fn vast(rig: &Rig, api: Api) -> Agent {
     let mut agent = rig.running(api).await;
-    for n in 0..60 {
-        let half = if n == 30 { LIMIT } else { 200 };
+    for n in 0..40 {
+        let half = fixed::words(&agent, if n == 30 { 5_000 } else { 200 }) as u64;
         agent.round(&format!("{} mark-{n}. {}", prose(n, half), prose(n + 100, half)), "a.rs", "ok");
     }
     agent
@@ -94,8 +95,8 @@ async fn a_span_too_large_for_the_summariser_is_read_whole_in_pieces() {
         let calls = &rig.mock.seen(Kind::Summary)[before..];
         let sent = rig.mock.last(Kind::Chat);
         let read = |text: &str| calls.iter().chain([&sent]).any(|request| request.text().contains(text));
-        assert!(calls.len() >= 5);
-        assert_eq!((0..60).find(|n| !read(&format!("mark-{n}."))), None, "{api:?} left a round unread");
+        assert!((4..=8).contains(&calls.len()));
+        assert_eq!((0..40).find(|n| !read(&format!("mark-{n}."))), None, "{api:?} left a round unread");
         assert_eq!(
             (1..=calls.len()).find(|n| !read(&format!("SUMMARY-{}:", before + n))),
             None,
@@ -109,7 +110,7 @@ async fn a_span_too_large_for_the_summariser_is_read_whole_in_pieces() {
 async fn a_failed_call_ends_its_attempt_and_is_not_retried() {
     let rig = Rig::start(LIMIT, BLOCKING).await;
     rig.mock.summariser(Summariser::Fail);
-    vast(&rig, Api::Chat).await.send().await.refused("too_long");
+    vast(&rig, Api::Chat).await.send().await.expect("compacted");
     let mut bodies: Vec<_> = rig.mock.seen(Kind::Summary).into_iter().map(|call| call.body).collect();
     let calls = bodies.len();
     bodies.sort();
@@ -204,4 +205,22 @@ async fn on_ollama_it_and_the_probe_keep_the_runner_options() {
     for call in [load, rig.mock.last(Kind::Summary)] {
         assert_eq!(call.json()["options"]["num_gpu"], 9, "{}", call.path);
     }
+}
+
+#[tokio::test]
+async fn speakers_keep_their_names_for_the_summariser_and_in_the_summary() {
+    let rig = Rig::roomy(LIMIT, BLOCKING).await;
+    let mut agent = rig.running(Api::Chat).await;
+    agent.push(json!({"role": "assistant", "name": "planner", "content": "I would use a queue."}));
+    agent.push(json!({"role": "user", "name": "reviewer", "content": "No queues."}));
+    agent.talk_until(&rig.mock, OVER_LIMIT);
+    agent.send().await.expect("compacted");
+
+    let names = |kind, name: &str, words: &str| {
+        let tagged = regex::Regex::new(&format!(r"{name}[^<>]*>(\\n)?{words}")).unwrap();
+        assert!(tagged.is_match(rig.mock.last(kind).text()), "{kind:?} does not name {name}");
+    };
+    names(Kind::Summary, "planner", "I would use a queue");
+    names(Kind::Summary, "reviewer", "No queues");
+    names(Kind::Chat, "reviewer", "No queues");
 }

@@ -43,3 +43,12 @@ async fn a_port_in_use_stops_the_start_and_names_its_key() {
         plimsoll().args(["--listen", "127.0.0.1:0", "--admin-listen", &taken.addr.to_string()]).output();
     assert_fails_naming(&output.unwrap(), "`admin_listen`");
 }
+
+#[test]
+fn a_bad_budget_or_ending_is_refused_by_name() {
+    for budget in ["lots", "150", "0"] {
+        assert_fails_naming(&plimsoll().args(["check", "--budget", budget]).output().unwrap(), "budget");
+    }
+    let output = plimsoll().arg("check").env("PLIMSOLL_COMPACTION__PAST_CAP", "forward").output().unwrap();
+    assert_fails_naming(&output, "mechanical");
+}

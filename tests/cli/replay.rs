@@ -127,11 +127,15 @@ fn a_name_is_needed_only_if_the_agent_had_seen_it_since_the_client_last_compacte
         let log = log.reads(3..30).call("Grep", json!({"pattern": pattern}), "nothing");
         report(&one(&log), &["--window", "32k"])["replayed"]["rereads"].clone()
     };
-    let start = || Log::claude_code("survey").reads(0..2);
+    // A stub lists short names, but none as long as this.
+    let long = "sounding_".repeat(20);
+    let start =
+        || Log::claude_code("survey").reads(0..2).call("Bash", json!({}), &format!("{long}\n").repeat(30));
     assert!(line_of(0).contains("sounding_at_buoy_0"));
-    assert_eq!(rereads(start(), "sounding_at_buoy_0"), 1);
+    assert_eq!(rereads(start(), "sounding_at_buoy_0"), 0);
+    assert_eq!(rereads(start(), &long), 1);
     assert_eq!(rereads(start(), "never_seen_before"), 0);
-    assert_eq!(rereads(start().compacts(), "sounding_at_buoy_0"), 0);
+    assert_eq!(rereads(start().compacts(), &long), 0);
 }
 
 #[test]

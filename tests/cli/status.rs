@@ -23,7 +23,7 @@ async fn status_shows_an_open_breaker_and_reset_closes_it() {
     let (_, addr) = Recorder::listen().await;
     let proxy = TransportRig::with(
         addr,
-        "breaker.failures = 1\ncompaction = {strategy = 'summarize', threshold = 0.5}\n[[models]]\nmatch = '*'\nmax_input_tokens = 8000",
+        "breaker = {failures = 1, when_open = 'refuse'}\ncompaction = {strategy = 'summarize', threshold = 0.5}\n[[models]]\nmatch = '*'\nmax_input_tokens = 8000",
     ).await;
     assert_eq!(command(&proxy, &["status"]).await, (true, "No conversations yet.\n".to_owned()));
     let mut messages = vec![json!({"role": "user", "content": "begin"})];

@@ -120,6 +120,8 @@ async def main(binary, count="100000"):
         assert len(attempts) >= 5 and metrics["state_evictions_total"] > 0, (
             "the run was too mild to show anything"
         )
+        assert metrics['compaction_steps_total{step="mechanical"}'] > 0, "no summary was mechanical"
+        assert not metrics['refusals_total{reason="breaker_open"}'], "an open breaker stopped the work"
 
         log = proxy.log.read_text()
         assert "DEBUG" in log and "panicked" not in log

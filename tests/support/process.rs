@@ -48,10 +48,19 @@ impl Proxy {
 
     /// Starts a proxy that has only these environment variables.
     pub async fn start_with(upstream: &str, config: &str, environment: &[(&str, &str)]) -> Self {
+        Self::start_as(upstream, config, |command| command.envs(environment.iter().copied())).await
+    }
+
+    /// Starts a proxy whose command has been adjusted.
+    pub async fn start_as(
+        upstream: &str,
+        config: &str,
+        adjust: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut command = plimsoll();
         command.args(["serve", "--config", CONFIG_FILE, "--upstream", upstream]);
-        command.current_dir(folder.path()).envs(environment.iter().copied());
+        adjust(command.current_dir(folder.path()));
         Self::spawn(command, folder, config).await
     }
 

@@ -1,4 +1,4 @@
-//! The token counts and the setting that most tests share.
+//! The token counts and the settings that most tests share.
 
 pub const LIMIT: u64 = 8_000;
 pub const THRESHOLD: u64 = LIMIT * 3 / 4;
@@ -9,3 +9,6 @@ pub const OVER_LIMIT: u64 = 10_000;
 
 /// Makes a request over the threshold wait for its summary.
 pub const BLOCKING: &str = "compaction.background = false\n";
+/// The strict endings: an open breaker and a spent cap refuse, where by default the work goes on.
+pub const REFUSE_WHEN_OPEN: &str = "breaker.when_open = 'refuse'\n";
+pub const REFUSE_PAST_CAP: &str = "compaction.past_cap = 'refuse'\n";

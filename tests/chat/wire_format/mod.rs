@@ -80,6 +80,24 @@ async fn summary() {
 }
 
 #[tokio::test]
+async fn mechanical_summary() {
+    let (rig, mut page) = (start("compaction.strategy = 'mechanical'").await, Page::default());
+    for api in Api::ALL {
+        let mut agent = begin(rig.agent(api)).await;
+        let source = format!("fn parse_header() {{}}\n{}", filler("garden", 500));
+        round(&mut agent, "parser", "The bug may be in the parser.", &source);
+        round(&mut agent, "tests", "", "test parse_empty ... FAILED\nExit code: 101");
+        long_talk(&mut agent, "river", OVER);
+        page.heading(api);
+        let response = agent.send().await.expect("compacted");
+        page.request(&rig.mock.last(Kind::Chat));
+        page.head(&response);
+    }
+    rig.mock.assert_clean();
+    insta::assert_snapshot!(page.0);
+}
+
+#[tokio::test]
 async fn clip() {
     let (rig, mut page) = (start("").await, Page::default());
     for api in Api::ALL {
@@ -156,7 +174,7 @@ async fn too_long() {
 
 #[tokio::test]
 async fn breaker_open() {
-    let (rig, mut page) = (start("").await, Page::default());
+    let (rig, mut page) = (start(REFUSE_WHEN_OPEN).await, Page::default());
     rig.mock.summariser(Summariser::Fail);
     for api in Api::ALL {
         let mut agent = begin(rig.agent(api)).await;
@@ -182,7 +200,8 @@ async fn past_the_cap(agent: Agent) -> Response {
 
 #[tokio::test]
 async fn turn_limit() {
-    let (rig, mut page) = (start("compaction.max_per_turn = 1").await, Page::default());
+    let (rig, mut page) =
+        (start(&format!("{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await, Page::default());
     for api in Api::ALL {
         page.heading(api);
         page.response(&past_the_cap(rig.agent(api)).await);
@@ -215,7 +234,8 @@ async fn signal() {
 
 #[tokio::test]
 async fn final_error() {
-    let (rig, mut page) = (start("compaction.max_per_turn = 1").await, Page::default());
+    let (rig, mut page) =
+        (start(&format!("{REFUSE_PAST_CAP}compaction.max_per_turn = 1")).await, Page::default());
     for client in CLIENTS {
         let agent = client.agent(&rig).key(&format!("key-of-{client:?}"));
         page.heading(client);

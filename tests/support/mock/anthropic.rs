@@ -23,6 +23,7 @@ pub fn read(body: &Value, prompt: Prompt, route: &Route) -> Result<Prompt, Inval
     )?;
     rules::nothing_empty(&messages)?;
     rules::call_ids_are_unique(&messages)?;
+    rules::hosted_results_have_calls(&messages)?;
     check_turns(&rules::merged(&messages), route)?;
 
     let mut tools = list(&body["tools"]).to_vec();
@@ -137,6 +138,10 @@ fn block(value: &Value) -> Result<Block, Invalid> {
             Block::Thinking { text: string(&value["thinking"]), signature: string(&value["signature"]) }
         }
         "redacted_thinking" => Block::Thinking { text: String::new(), signature: string(&value["data"]) },
+        "server_tool_use" | "mcp_tool_use" => Block::hosted(&value["id"], false, &Value::Null),
+        kind if kind.ends_with("_tool_result") => {
+            Block::hosted(&value["tool_use_id"], true, &value["content"]["content"]["source"]["data"])
+        }
         other => Block::Opaque(other.into()),
     })
 }
@@ -222,6 +227,7 @@ pub fn overflow(&Overflow { input, window, output }: &Overflow) -> String {
 pub fn error(status: u16, message: &str) -> Reply {
     let kind = match status {
         404 => "not_found_error",
+        413 => "request_too_large",
         500.. => "api_error",
         _ => "invalid_request_error",
     };

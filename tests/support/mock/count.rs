@@ -110,6 +110,7 @@ impl Scale {
             Block::Media(data) => self.media(data),
             Block::Call { name, arguments, .. } => self.text(name) + self.text(arguments) + 4,
             Block::Result { content, .. } => content.iter().map(|block| self.block(block)).sum(),
+            Block::Hosted { text, .. } => self.text(text) + 20,
             Block::Opaque(_) => 20,
         }
     }

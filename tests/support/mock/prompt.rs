@@ -51,6 +51,12 @@ pub enum Block {
         content: Vec<Block>,
         running: bool,
     },
+    /// A call that the provider runs itself, or its result.
+    Hosted {
+        id: String,
+        is_result: bool,
+        text: String,
+    },
     Thinking {
         text: String,
         signature: String,
@@ -73,6 +79,11 @@ impl Block {
         Self::Result { id: string(id), content, running: false }
     }
 
+    /// Only plain text is counted, since much of a hosted tool's output is sealed.
+    pub fn hosted(id: &Value, is_result: bool, text: &Value) -> Self {
+        Self::Hosted { id: string(id), is_result, text: string(text) }
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
@@ -88,6 +99,7 @@ impl Block {
             Self::Result { id, content, running } => {
                 digest((id, running, Vec::from_iter(content.iter().map(Self::digest))))
             }
+            Self::Hosted { id, text, .. } => digest((id, count::digest(text))),
             Self::Thinking { text, signature } => digest((text, signature)),
             Self::Opaque(kind) => digest(kind),
         }
@@ -113,6 +125,14 @@ impl Prompt {
 
     pub fn blocks(&self) -> impl Iterator<Item = (Role, &Block)> {
         self.messages.iter().flat_map(|message| message.blocks.iter().map(|block| (message.role, block)))
+    }
+
+    pub fn images(&self) -> usize {
+        let with_inner = self.blocks().flat_map(|(_, block)| match block {
+            Block::Result { content, .. } => content.as_slice(),
+            block => std::slice::from_ref(block),
+        });
+        with_inner.filter(|block| matches!(block, Block::Media(_))).count()
     }
 
     /// The digest of every prefix, shortest first.

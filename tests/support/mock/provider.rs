@@ -92,6 +92,10 @@ impl Request {
             return Reply::json(200, &json!({field: input}));
         }
 
+        if let Some(refusal) = self.refuse_body(seen, prompt, &state.settings) {
+            state.record.stats.oversized += 1;
+            return refusal;
+        }
         state.record.stats.largest_input = state.record.stats.largest_input.max(input);
         let scale = Scale::of(&self.route, prompt, &state.settings);
         if let Some(overflow) = self.overflow(seen, prompt, &state.settings) {
@@ -121,6 +125,14 @@ impl Request {
         };
         let unfinished = seen.kind == Kind::Summary && state.settings.summariser == Summariser::Unfinished;
         if unfinished { reply.unfinished() } else { reply }
+    }
+
+    fn refuse_body(&self, seen: &Seen, prompt: &Prompt, settings: &Settings) -> Option<Reply> {
+        if settings.max_bytes.is_some_and(|most| seen.body.len() > most) {
+            return Some(self.error(413, "Request exceeds the maximum allowed number of bytes."));
+        }
+        let most = settings.max_images.filter(|most| prompt.images() > *most)?;
+        Some(self.error(400, &format!("At most {most} image(s) may be provided in one request.")))
     }
 
     fn overflow(&self, seen: &Seen, prompt: &Prompt, settings: &Settings) -> Option<Overflow> {

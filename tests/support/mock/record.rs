@@ -67,7 +67,7 @@ pub struct Stats {
     pub client_compactions: u64,
     /// The error given to each invalid request.
     pub violations: Vec<String>,
-    /// Chats and summaries past the window, whether refused or truncated.
+    /// Chats and summaries past the window or a limit on the body, whether refused or truncated.
     pub oversized: u64,
     pub largest_input: u64,
     /// Accepted chats that did not extend their conversation's previous one.

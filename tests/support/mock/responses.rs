@@ -34,6 +34,7 @@ pub fn read(body: &Value, prompt: Prompt, route: &Route) -> Result<Prompt, Inval
     let stored = !body["previous_response_id"].is_null() || !body["conversation"].is_null();
     if !stored && items.iter().all(|item| item["type"] != "item_reference") {
         check_calls(&messages, &tools)?;
+        rules::hosted_results_have_calls(&messages)?;
         check_reasoning(items, &messages)?;
     }
     Ok(Prompt {
@@ -73,6 +74,16 @@ fn item(item: &Value) -> Result<Message, Invalid> {
                 "The encrypted content could not be verified.",
             )?;
             (Role::Assistant, Block::Thinking { text: string(&item["summary"][0]["text"]), signature })
+        }
+        "program" => (Role::Assistant, Block::hosted(&item["call_id"], false, &item["code"])),
+        "program_output" => {
+            require(item["result"].is_string(), "Invalid type for 'result': expected a string.")?;
+            (Role::Tool, Block::hosted(&item["call_id"], true, &item["result"]))
+        }
+        "agent_message" => {
+            let parts = item["content"].as_array().ok_or("Invalid type for 'content': expected an array.")?;
+            let blocks = parts.iter().map(|part| Block::text(&part["text"])).collect();
+            return Ok(Message { role: Role::Tool, blocks });
         }
         other => (Role::System, Block::Opaque(other.into())),
     };

@@ -33,6 +33,21 @@ pub fn results_follow_calls(messages: &[Message]) -> Result<(), Invalid> {
     unanswered(&waiting)
 }
 
+/// A hosted tool's result may come messages after its call, but never without it.
+pub fn hosted_results_have_calls(messages: &[Message]) -> Result<(), Invalid> {
+    let mut calls = Vec::new();
+    for block in messages.iter().flat_map(|message| &message.blocks) {
+        match block {
+            Block::Hosted { id, is_result: false, .. } => calls.push(id.as_str()),
+            Block::Hosted { id, .. } if !take(&mut calls, id) => {
+                return Err(format!("the hosted tool's result {id} has no corresponding call before it"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 pub fn take(ids: &mut Vec<&str>, id: &str) -> bool {
     ids.iter().position(|known| *known == id).map(|at| ids.remove(at)).is_some()
 }

@@ -14,6 +14,9 @@ pub struct Settings {
     pub ratio: Option<f64>,
     /// A status and body to give for an overflow, in place of the API's own.
     pub overflow_error: Option<(u16, String)>,
+    /// The most that one request may hold.
+    pub max_bytes: Option<usize>,
+    pub max_images: Option<usize>,
     pub summariser: Summariser,
     /// What a working summariser writes, in place of its numbered stock sentence.
     pub summary_text: Option<String>,
@@ -45,6 +48,8 @@ impl Default for Settings {
             output_shares_window: None,
             ratio: None,
             overflow_error: None,
+            max_bytes: None,
+            max_images: None,
             summariser: Summariser::Forget,
             summary_text: None,
             hold_chat: false,
