@@ -32,7 +32,10 @@ fn check(input: &Input, body: &[u8]) {
     let tenant = new_tenant();
     let Ok(cold) = input.read(body, &tenant) else { return };
     let count = cold.estimate_whole();
-    assert!(count.low <= count.tokens && count.tokens <= count.high && count.high.0 < MOST_TOKENS, "{count:?}");
+    assert!(
+        count.low <= count.tokens && count.tokens <= count.high && count.high.0 < MOST_TOKENS,
+        "{count:?}"
+    );
     input.api.dialect().options(&cold.fields());
     assert!(cold.turn_start(None) <= cold.end());
 

@@ -3,6 +3,7 @@
 #![no_main]
 
 use plimsoll_core::{
+    Time, Tokens,
     api::{
         self, Answer, Usage,
         events::{Events, Framing},
@@ -10,10 +11,9 @@ use plimsoll_core::{
         json,
     },
     compact::Sizes,
-    count::{Estimate, Calibration},
     conversation::{ProviderFeedback, SentRequest},
-    limit::LimitSources,
-    Time, Tokens,
+    count::{Calibration, Estimate},
+    limit::{Discovered, LimitSources},
 };
 use plimsoll_fuzz::Input;
 
@@ -37,8 +37,11 @@ fn check(input: &Input) {
     assert_eq!(events(input, 1 + input.variant / FRAMINGS.len()), whole, "where chunks end must not matter");
 
     let (dialect, now) = (input.api.dialect(), Time::default());
-    let (mut usage, mut answer, mut feedback) = (Usage::default(), Answer::default(), ProviderFeedback::default());
-    let resolve = |feedback: &ProviderFeedback| LimitSources { own: feedback.limit, ..LimitSources::default() }.resolve(now);
+    let (mut usage, mut answer, mut feedback) =
+        (Usage::default(), Answer::default(), ProviderFeedback::default());
+    let resolve = |feedback: &ProviderFeedback| {
+        LimitSources { own: feedback.limit, ..LimitSources::default() }.resolve(now)
+    };
     for event in &whole {
         api::is_opening_event(event);
         dialect.read_answer(&json::parse(event).unwrap_or_default(), &mut answer);
@@ -51,6 +54,8 @@ fn check(input: &Input) {
             exact_text: false,
             truncates: false,
             partial: false,
+            discovered: Discovered::default(),
+            accepted: None,
         };
         if let Some(Failure::Overflow(overflow)) = failure::recognise(400, event) {
             feedback.overflowed(&sent, overflow, now);
@@ -59,7 +64,10 @@ fn check(input: &Input) {
         }
 
         let count = Calibration { anchor: feedback.anchor, cautious: false }.count(OURS);
-        assert!(count.low <= count.tokens && count.tokens <= count.high && count.high.0 < 1 << 40, "{count:?}");
+        assert!(
+            count.low <= count.tokens && count.tokens <= count.high && count.high.0 < 1 << 40,
+            "{count:?}"
+        );
         if let Some(limit) = resolve(&feedback) {
             assert!(Sizes::new(limit.window, sent.output_cap, 0.75).threshold <= limit.window.tokens);
             assert_ne!(limit.lowered_output(count, sent.output_cap), Some(Tokens::ZERO));

@@ -11,7 +11,7 @@ use std::{
 use plimsoll_core::{
     api::{Api, json::Unreadable},
     count::Counter,
-    transcript::{ItemCache, SplitBody, Scope, Secret, Tenant, Transcript},
+    transcript::{ItemCache, Scope, Secret, SplitBody, Tenant, Transcript},
 };
 use serde_json::value::RawValue;
 use strum::IntoEnumIterator;
@@ -43,7 +43,11 @@ impl<'a> Input<'a> {
 pub fn new_tenant() -> Scope {
     static CACHE: LazyLock<Arc<ItemCache>> = LazyLock::new(|| Arc::new(ItemCache::new(4 << 20)));
     static TENANTS: AtomicU64 = AtomicU64::new(0);
-    Scope { secret: Secret([1, 2, 3, 4]), tenant: Tenant(TENANTS.fetch_add(1, Relaxed).into()), cache: CACHE.clone() }
+    Scope {
+        secret: Secret([1, 2, 3, 4]),
+        tenant: Tenant(TENANTS.fetch_add(1, Relaxed).into()),
+        cache: CACHE.clone(),
+    }
 }
 
 /// A body's top-level fields, as serde_json finds them.
