@@ -29,7 +29,7 @@ pub enum Record {
     Stem(Box<Seen>),
     /// Stored under the request that first used the newest checkpoint, without its closing messages.
     Checkpoint(Arc<Checkpoints>),
-    /// Stored under the last block that the notes cover.
+    /// Stored under the last block that the notes cover, and never earlier than the notes that they replace.
     #[serde(rename = "summary")]
     #[strum_discriminants(strum(serialize = "summary"))]
     Notes(Arc<Notes>),

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{
-    AttemptLimits, Checkpoints, ConversationId, Found, Keys, PendingClientCompaction, ProviderFeedback,
+    AttemptLimits, Checkpoints, ConversationId, Found, Keys, Kind, PendingClientCompaction, ProviderFeedback,
     Record, Seen, StoredCheckpoint, Write, Writes,
 };
 use crate::{
@@ -22,6 +22,8 @@ pub struct ConversationState {
     checkpoints: Option<(Position, Arc<Checkpoints>)>,
     /// The notes that reach furthest. They may be in use already.
     pub notes: Option<Arc<Notes>>,
+    /// Where the furthest notes are stored, even if this request cannot use them.
+    pub notes_at: Position,
     pub cache_used: Option<Time>,
     /// A record was ignored, because it cannot belong under its key.
     pub has_bad_record: bool,
@@ -47,6 +49,7 @@ impl ConversationState {
             seen: Seen { conversation, session, opening: transcript.end(), ..Seen::default() },
             ..Self::default()
         };
+        state.notes_at = found.get(Kind::Notes).map(|(position, _)| position).unwrap_or_default();
         let mut earlier = None;
         let mut stem = None;
         let mut first_child = None;

@@ -165,7 +165,12 @@ impl Context {
     /// The notes that reach furthest, of the stored ones and the checkpoint's own.
     pub fn newest_notes<'a>(&'a self, checkpoint: &'a Checkpoint, window: Tokens) -> Option<&'a Arc<Notes>> {
         let stored = self.state.notes.iter().filter(|notes| suits(notes.made_for, window));
-        stored.chain(checkpoint.notes()).max_by_key(|notes| notes.progress())
+        // Notes that were written for a much larger model may fill this one's window. A token is about four bytes.
+        let has_room = |notes: &&Arc<Notes>| {
+            notes.made_for.is_none_or(|made_for| made_for < window * 2)
+                || notes.text.len() as u64 / 4 <= window.0 / 5
+        };
+        stored.chain(checkpoint.notes()).filter(has_room).max_by_key(|notes| notes.progress())
     }
 
     /// Why no summary can be written just now, apart from the conversation's own breaker, guard and cap.

@@ -85,9 +85,31 @@ fn a_model_with_more_room_gets_the_whole_history_and_the_two_keep_their_caches()
         small.replace(sent.clone()).inspect(|before| crate::promises::check_cache(before, sent));
         agent.talk(1);
     }
-    agent.new_turn("Go on.");
-    agent.talk(20);
+}
+
+#[test]
+fn a_smaller_models_notes_hide_none_of_a_larger_ones() {
+    let mut world = World::waiting();
+    let mut agent = world.running(Agent { model: "gpt-5-mini", ..Agent::new() }, OVER_THRESHOLD);
     assert_eq!(world.steps(&agent), [LadderStep::Summarize]);
+    let calls = world.provider.summary_calls;
+    agent.model = "gpt-5";
+    assert_eq!((world.steps(&agent), world.provider.summary_calls), (vec![LadderStep::Summarize], calls + 1));
+}
+
+#[test]
+fn a_larger_models_notes_do_not_fill_a_smaller_ones_window() {
+    for summariser in [Summariser::Works, Summariser::Status(500)] {
+        let mut world = World::waiting();
+        world.provider.summariser = Summariser::Wordy(6_000);
+        let mut agent = world.running(Agent { model: "gpt-5.1", ..Agent::new() }, 50);
+        assert_eq!(world.steps(&agent), [LadderStep::Summarize]);
+        world.provider.summariser = summariser;
+        agent.new_turn("Go on.");
+        assert!(!world.steps(&Agent { model: "gpt-5-mini", ..agent.clone() }).is_empty());
+        assert_eq!(world.steps(&agent), []);
+        assert!(world.provider.last_accepted().contains(&" more".repeat(6_000)));
+    }
 }
 
 #[test]

@@ -161,7 +161,7 @@ impl SummaryAttempt {
             effects.report(Report::Held(if self.slot.is_none() { Hold::Busy } else { Hold::Backoff }));
             return AttemptAction::End(AttemptOutcome::Deferred);
         }
-        state.notes = latest.notes;
+        (state.notes, state.notes_at) = (latest.notes, latest.notes_at);
         let summariser = Summariser::new(&self.context, latest.stated, &self.base.checkpoint, self.cut, now);
         self.call(Box::new(summariser), false, now, effects)
     }
@@ -191,7 +191,8 @@ impl SummaryAttempt {
 
     fn store(&self, notes: Arc<Notes>, effects: &mut Effects) {
         let covered = notes.end + usize::from(notes.stopped_at.is_some_and(|bytes| bytes > 0));
-        let key = self.context.request.transcript.prefix(covered);
+        // Only the furthest notes are found, so another model's would hide these.
+        let key = self.context.request.transcript.prefix(covered.max(self.context.state.notes_at));
         effects.writes.extend(key.map(|key| Write::put(key, Record::Notes(notes))));
     }
 
