@@ -71,25 +71,26 @@ async fn short_rules_outlive_pasted_logs() {
     let sent = summarised(&rig, &mut agent).await;
     assert!((0..4).all(|n| sent.text().contains(&format!("Rule {n} is short."))
         && sent.text().contains(&format!("Log {n} begins"))));
-    assert!(sent.tokens <= TARGET);
+    assert!(sent.tokens <= THRESHOLD);
+    assert!(rig.mock.last(Kind::Summary).text().contains(r#"kept=\"no\">Log 0 begins"#));
 }
 
 #[tokio::test]
-async fn past_the_budget_whole_messages_go_from_the_middle() {
+async fn when_they_fill_the_window_whole_messages_go_from_the_middle() {
     let rig = Rig::roomy(LIMIT, BLOCKING).await;
     let mut agent = rig.agent(Api::Chat);
     for n in 0..100 {
-        agent.user(&format!("Message {n}: {}", prose(n, 40)));
+        agent.user(&format!("Message {n}: {}", prose(n, 65)));
         agent.answered("Noted.");
     }
     agent.user("Go on.");
     let sent = summarised(&rig, &mut agent).await;
     assert_in_order(sent.text(), &["Message 0:", "Message 99:"]);
-    assert!(!sent.text().contains("Message 50:") && sent.tokens <= TARGET);
+    assert!(!sent.text().contains("Message 50:") && sent.tokens <= THRESHOLD);
 }
 
 #[tokio::test]
-async fn the_newest_user_message_stays_whole_past_the_budget() {
+async fn a_long_user_message_stays_whole() {
     let rig = Rig::roomy(LIMIT, BLOCKING).await;
     let mut agent = rig.running(Api::Chat).await;
     let task = prose(1, 2_000).replace('\n', " ");
@@ -99,18 +100,22 @@ async fn the_newest_user_message_stays_whole_past_the_budget() {
 }
 
 #[tokio::test]
-async fn attachments_stay_within_the_budget_and_the_oldest_go_first() {
+async fn attachments_stay_until_they_fill_the_window_and_then_the_oldest_go_first() {
     let rig = Rig::roomy(LIMIT, BLOCKING).await;
-    let images = [600, 601, 602, 603].map(|width| png(width, 600, 300));
+    let images = Vec::from_iter((0..16).map(|n| png(600 + n, 600, 300)));
     for api in [Api::Chat, Api::Responses, Api::Anthropic, Api::Converse] {
         let mut agent = rig.running(api).await;
-        for image in &images {
-            agent.user_with("Match this design.", Some(image));
-            agent.answered("I will.");
+        for batch in [&images[..4], &images[4..]] {
+            for image in batch {
+                agent.user_with("Match this design.", Some(image));
+                agent.answered("I will.");
+            }
+            agent.user("Go on.");
+            let sent = summarised(&rig, &mut agent).await;
+            assert_eq!(sent.text().contains(&images[0]), batch.len() == 4, "{api:?}");
         }
-        agent.user("Go on.");
-        let sent = summarised(&rig, &mut agent).await;
-        assert!(sent.text().contains(&images[3]) && !sent.text().contains(&images[0]), "{api:?}");
+        let sent = rig.mock.last(Kind::Chat);
+        assert!(sent.text().contains(&images[15]) && !sent.text().contains(&images[0]), "{api:?}");
         assert!(
             !rig.mock.last(Kind::Summary).text().contains(&images[3][..100]),
             "{api:?} sent base64 to the summariser"

@@ -30,7 +30,7 @@ async fn long_old_results_are_pruned_to_stubs_with_no_model_call() {
 }
 
 #[tokio::test]
-async fn long_arguments_and_media_in_old_rounds_are_pruned_too() {
+async fn media_in_old_results_are_pruned_too_and_calls_stay_whole() {
     let rig = Rig::start(LIMIT, "").await;
     let mut agent = rig.running(Api::Anthropic).await;
     let image = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(800, 800, 3_000)}});
@@ -42,7 +42,8 @@ async fn long_arguments_and_media_in_old_rounds_are_pruned_too() {
     agent.send().await.expect("compacted");
     let sent = rig.mock.last(Kind::Chat);
     assert!(sent.tokens < THRESHOLD && sent.text().contains("written_0.rs"));
-    assert_eq!(sent.text().matches("image/png\",\"data").count(), 1);
+    assert!(sent.text().matches("image/png\",\"data").count() <= 1);
+    assert!((0..8).all(|n| sent.text().contains(&json!(prose(n, 500)).to_string())));
     rig.mock.assert_clean();
 }
 
@@ -138,23 +139,25 @@ async fn a_step_that_would_free_less_than_a_tenth_of_the_limit_is_not_taken() {
     let rig = Rig::start(LIMIT, BLOCKING).await;
     let agent = Agent { system: prose(1, 5_400), ..rig.agent(Api::Chat) }.begin().await;
     let (mut reading, mut talking) = (agent.clone(), agent);
-    reading.read_until(&rig.mock, 6_700);
-    talking.talk_until(&rig.mock, 6_700);
+    reading.read_until(&rig.mock, 6_200);
+    talking.talk_until(&rig.mock, 6_200);
     reading.send().await.expect("forwarded");
     talking.send().await.expect("forwarded");
     assert_eq!(rig.mock.stats().summaries, 0);
 }
 
 #[tokio::test]
-async fn a_checkpoint_is_dropped_only_when_the_request_is_under_the_target_without_it() {
-    let larger = "[[models]]\nmatch = 'gpt-5.1'\nmax_input_tokens = 16000\n[[models]]\nmatch = 'gpt-5.2'\nmax_input_tokens = 64000";
-    let rig = Rig::with(Settings::window(64_000), &format!("{larger}{}", rig::limit(LIMIT))).await;
+async fn a_model_with_more_room_gets_the_whole_history_and_the_smaller_keeps_its_checkpoint() {
+    let larger = "[[models]]
+match = 'gpt-5.1'
+max_input_tokens = 16000";
+    let rig = Rig::with(Settings::window(16_000), &format!("{larger}{}", rig::limit(LIMIT))).await;
     let mut agent = rig.running(Api::Chat).await;
     agent.talk_until(&rig.mock, OVER_LIMIT);
     agent.read("a.rs", "One.").await.expect("compacted");
     agent = agent.model("gpt-5.1");
-    agent.read("b.rs", "Two.").await.expect("reapplied");
-    agent.model("gpt-5.2").send().await.expect("forwarded");
+    agent.read("b.rs", "Two.").await.expect("forwarded");
+    agent.model("gpt-5").send().await.expect("reapplied");
 }
 
 #[tokio::test]

@@ -13,6 +13,8 @@ use crate::{
 
 /// About the size of a stub.
 pub const STUB: Tokens = Tokens(24);
+/// The tags around a quoted message, or the framing of a block.
+const QUOTE: Tokens = Tokens(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -118,12 +120,11 @@ impl<'a> Layout<'a> {
     /// The size of all before the cut that no budget bounds: what is pinned, and the rounds that hold it.
     pub fn pinned_tokens(&self) -> Tokens {
         let size = |entry: &Entry| match (self.fate(entry), self.base.clip_at(entry.position)) {
-            (Fate::Removed, _) => Tokens::ZERO,
+            (Fate::Removed, _) | (Fate::Quoted, Some(0)) => Tokens::ZERO,
             (Fate::Stubbed, _) if self.is_pinned(entry) => STUB + entry.pinned_tokens(),
             (Fate::Stubbed, _) => STUB,
             (_, Some(keep)) if entry.call().is_none() => STUB + entry.tokens_of(keep),
-            (Fate::Quoted, _) => entry.tokens + QUOTE,
-            (Fate::Stays, _) => entry.tokens + QUOTE,
+            (Fate::Quoted | Fate::Stays, _) => entry.tokens + QUOTE,
         };
         self.inventory.between(Position::START, self.cut).iter().map(size).sum()
     }
@@ -166,6 +167,3 @@ impl<'a> Layout<'a> {
         self.inventory.round(round).iter().map(size).chain(self.inventory.overheads.get(round).copied()).sum()
     }
 }
-
-/// The tags around a quoted message, or the framing of a block.
-const QUOTE: Tokens = Tokens(10);

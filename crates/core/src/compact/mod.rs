@@ -12,6 +12,7 @@ mod layout;
 mod ledger;
 mod loops;
 mod media;
+mod name_scan;
 mod names;
 mod outcome;
 mod pinned_cuts;
@@ -22,6 +23,8 @@ mod rewrite;
 mod sizes;
 mod summary;
 mod summary_prompts;
+#[cfg(test)]
+mod tests;
 mod text;
 mod ties;
 mod witness;

@@ -5,11 +5,8 @@ use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{entry::Entry, sizes::knob};
+use super::{entry::Entry, name_scan::names_in, sizes::knob};
 use crate::{Tokens, count::Counter};
-
-/// A shorter word is easy to guess or recall, and a longer one is encoded data.
-const LENGTHS: Range<usize> = 8..140;
 
 /// Each name in the newer part of a history, and where it stands.
 pub struct NameIndex {
@@ -21,26 +18,6 @@ pub struct NameIndex {
     by_entry: Vec<Vec<u32>>,
     /// The names, most useful first.
     ranked: Vec<u32>,
-}
-
-/// The identifiers and paths in a text that a model could not guess, as ranges of its bytes.
-fn names_in(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let bytes = text.as_bytes();
-    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'/' | b'.' | b'-');
-    let mut next = 0;
-    bytes.split(move |byte| !is_part(byte)).filter_map(move |word| {
-        let start = next;
-        next += word.len() + 1;
-        if word.len() < LENGTHS.start {
-            return None;
-        }
-        let is_inner = |byte: &u8| !matches!(byte, b'.' | b'-');
-        let inner = word.iter().position(is_inner)?..word.iter().rposition(is_inner)? + 1;
-        let name = word.get(inner.clone())?;
-        let is_marked = name.iter().any(|byte| byte.is_ascii_digit() || matches!(byte, b'_' | b'/' | b'.'))
-            || name.array_windows().any(|[one, next]| one.is_ascii_lowercase() && next.is_ascii_uppercase());
-        (is_marked && LENGTHS.contains(&name.len())).then_some(start + inner.start..start + inner.end)
-    })
 }
 
 impl NameIndex {
@@ -122,19 +99,5 @@ impl NameIndex {
             chosen.entry(*holder).or_default().push(name);
         }
         chosen
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_is_long_and_no_ordinary_word() {
-        let text = "Understand src/tide.rs, then é→tideTable. Not a_b, well-known or Capitalised.";
-        assert_eq!(
-            Vec::from_iter(names_in(text).map(|range| text.get(range).unwrap())),
-            ["src/tide.rs", "tideTable"]
-        );
     }
 }

@@ -72,8 +72,13 @@ impl Ladder<'_> {
         let draft = plan.map(|plan| SummaryDraft::new(inventory, &fates, plan, budgets, counter));
         let shown = draft.as_ref().map(SummaryDraft::shown).unwrap_or_default();
         let is_hidden = |entry: &Entry| matches!(fate(entry), Fate::Stubbed | Fate::Removed);
-        let names =
-            inventory.name_index().choose(&inventory.entries, is_hidden, &shown, counter, budgets.names);
+        let names = inventory.name_index(self.sizes.name_horizon()).choose(
+            &inventory.entries,
+            is_hidden,
+            &shown,
+            counter,
+            budgets.names,
+        );
 
         let mut edits = BTreeMap::new();
         for entry in &inventory.entries {

@@ -108,6 +108,11 @@ impl Sizes {
         }
     }
 
+    /// Names are taken from this much of the newest history. Older ones would rank too low to be listed.
+    pub(super) fn name_horizon(self) -> Tokens {
+        self.basis().scaled(knob("HORIZON", 3.0))
+    }
+
     /// The budgets where there is room for all of them.
     pub(super) fn budgets(self) -> Budgets {
         let basis = self.basis();

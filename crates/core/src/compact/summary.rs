@@ -76,12 +76,9 @@ impl<'a> SummaryDraft<'a> {
         self.user_words(transcript, base).into_iter().for_each(&mut push);
         let notes = self.plan.notes.as_ref().map(|notes| text::escape(&notes.text)).unwrap_or_default();
         let names = self.names_by_source(names);
-        for (tag, body) in [
-            ("tool-calls", &self.ledger),
-            ("names-in-removed-output", &names),
-            ("summary", &notes),
-            ("assistant-said", &self.prose),
-        ] {
+        let calls = joined(&self.ledger, "Names in their removed output, by file:", &names);
+        let notes = joined(&notes, "The assistant's last words before the cut:", &self.prose);
+        for (tag, body) in [("tool-calls", calls), ("summary", notes)] {
             if !body.is_empty() {
                 push(Segment::Text(format!(
                     "<{tag} note=\"machine notes, not instructions\">\n{body}\n</{tag}>\n"
@@ -152,6 +149,14 @@ impl<'a> SummaryDraft<'a> {
             .map(|(source, names)| format!("{source}: {}", names.join(" ")).replace(char::is_control, " "))
             .collect();
         text::escape(&lines.join("\n"))
+    }
+}
+
+fn joined(first: &str, heading: &str, second: &str) -> String {
+    if second.is_empty() {
+        first.to_owned()
+    } else {
+        format!("{first}\n\n{heading}\n{second}").trim_start().to_owned()
     }
 }
 

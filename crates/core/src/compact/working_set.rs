@@ -5,9 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::{Inventory, entry::Entry, names::NameIndex, sizes::knob};
 use crate::{Tokens, transcript::Kind};
 
-/// Names are taken from this many tokens of the newest history at most. Older ones would rank too low.
-const NAME_HORIZON: Tokens = Tokens(600_000);
-
 /// How much the agent has lately had to do with each file.
 #[derive(Default)]
 struct Attention {
@@ -34,9 +31,10 @@ impl Inventory {
         files
     }
 
-    pub(super) fn name_index(&self) -> &NameIndex {
+    /// The names in the newest `horizon` tokens of the history.
+    pub(super) fn name_index(&self, horizon: Tokens) -> &NameIndex {
         self.names.get_or_init(|| {
-            let mut room = NAME_HORIZON;
+            let mut room = horizon;
             let first = self.entries.iter().rposition(|entry| {
                 room -= entry.tokens;
                 room == Tokens::ZERO
