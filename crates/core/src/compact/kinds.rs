@@ -21,16 +21,26 @@ pub enum ToolKind {
 const TOOLS: [(ToolKind, &[&str]); 5] = [
     (
         ToolKind::Question,
-        &["askuserquestion", "requestuserinput", "question", "askuser", "askfollowupquestion", "askhuman"],
+        &[
+            "askuserquestion",
+            "requestuserinput",
+            "requestuserinputasync",
+            "question",
+            "askuser",
+            "askfollowupquestion",
+            "askhuman",
+        ],
     ),
     (ToolKind::Skill, &["skill", "activateskill", "useskill", "loadskill"]),
     (ToolKind::Plan, &["exitplanmode", "planexit"]),
     (ToolKind::List, &["todowrite", "updateplan", "writetodos", "updatetodolist", "managetodolist"]),
-    (ToolKind::ListItem, &["taskcreate", "taskupdate"]),
+    (ToolKind::ListItem, &["taskcreate", "taskupdate", "trackercreatetask", "trackerupdatetask"]),
 ];
 
 /// Reading a file of this name loads a skill.
 pub const SKILL_FILE: &str = "SKILL.md";
+/// How the result of a Codex script starts when the script threw.
+pub const SCRIPT_FAILURE: &str = "Script failed";
 /// The assistant's prose holds a plan between these tags.
 pub const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
 
@@ -39,7 +49,7 @@ const REJECTIONS: [(&str, &str); 4] = [
     ("The user doesn't want to proceed with this tool use", "the user said:"),
     ("The user rejected permission to use this specific tool call", "with the following feedback:"),
     ("Plan rejected", "User feedback:"),
-    ("The user denied this operation", "feedback"),
+    ("User denied execution", "feedback"),
 ];
 
 /// What a client appends to an unrelated result: the opening of a line, and how the result then ends.
@@ -52,8 +62,15 @@ const TAILS: [(&str, &str); 5] = [
 ];
 
 impl ToolKind {
-    /// `name` is in lower case.
-    pub fn of(name: &str) -> Option<Self> {
+    /// `name` is in lower case. Codex calls its tools from a script, which is the argument of `exec`.
+    pub fn of(name: &str, arguments: &str) -> Option<Self> {
+        if name != "exec" {
+            return Self::named(name);
+        }
+        arguments.split("await tools.").skip(1).find_map(|rest| Self::named(rest.split_once('(')?.0))
+    }
+
+    fn named(name: &str) -> Option<Self> {
         let bare = name.rsplit("__").next()?.rsplit('.').next()?.replace(['_', '-'], "");
         TOOLS.iter().find(|(_, names)| names.contains(&bare.as_str())).map(|(kind, _)| *kind)
     }

@@ -56,6 +56,13 @@ impl<'a> Ladder<'a> {
         cut.map(|cut| cut.max(base.cut()))
     }
 
+    /// The size that the next round is expected to have. One large round says nothing about the next.
+    pub fn usual_round(&self) -> Tokens {
+        let (_, rounds) = self.transcript.rounds();
+        let size = |round: &&[Item]| round.iter().map(|item| item.info.cost.tokens()).sum::<Tokens>();
+        rounds.iter().rev().take(3).map(size).min().unwrap_or_default().scaled(self.calibration.ratio())
+    }
+
     /// Whether a summary up to `cut` would remove a round that `base` keeps.
     pub fn removes_more(&self, base: &Checkpoint, cut: Position) -> bool {
         let first = self.transcript.history().iter().find(|item| item.is_answer());

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{entry::Entry, name_scan::names_in, sizes::knob};
+use super::{entry::Entry, name_scan::names_in, outcome::without_reminders, sizes::knob};
 use crate::{Tokens, count::Counter};
 
 /// Each name in the newer part of a history, and where it stands.
@@ -31,7 +31,7 @@ impl NameIndex {
         for (at, entry) in entries.iter().enumerate().skip(first) {
             let weight = weight(entry);
             let mut own = Vec::new();
-            for range in names_in(&entry.text) {
+            for range in names_in(without_reminders(&entry.text)) {
                 let Some(name) = entry.text.get(range.clone()) else { continue };
                 let id = *ids.entry(name).or_insert_with(|| {
                     index.spellings.push((at, range));
@@ -48,7 +48,7 @@ impl NameIndex {
             }
             index.by_entry.push(own);
         }
-        let power = knob("LEN", 1.0);
+        let power = knob("LEN", 0.5);
         let values: Vec<_> = scores
             .iter()
             .zip(&index.spellings)

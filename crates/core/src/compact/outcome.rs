@@ -62,11 +62,10 @@ pub fn without_reminders(output: &str) -> &str {
 /// `names` are those that the model would otherwise lose.
 pub fn stub(output: &Entry, names: &[&str]) -> String {
     let what = if output.is_output() { "tool output" } else { "copy of a later message" };
-    let mut stub = format!(
-        "[Old {what} removed by Plimsoll: {} lines, {} bytes",
-        text::lines(&output.text),
-        output.text.len()
-    );
+    let lines = text::lines(&output.text);
+    let plural = if lines == 1 { "" } else { "s" };
+    let mut stub =
+        format!("[Old {what} removed by Plimsoll: {lines} line{plural}, {} bytes", output.text.len());
     if let Content::Output { media: media @ 1.., .. } = output.content {
         stub += &format!(", {media} media");
     }

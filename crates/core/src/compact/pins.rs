@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::{
     entry::{Content, Entry, Pin, PinKind},
-    kinds::{self, PLAN_TAGS, SKILL_FILE, ToolKind},
+    kinds::{self, PLAN_TAGS, SCRIPT_FAILURE, SKILL_FILE, ToolKind},
 };
 use crate::{
     Tokens,
@@ -92,8 +92,10 @@ impl<'a> Newer<'a> {
     fn call(&mut self, entry: &'a Entry, output: Option<&'a Entry>) -> Option<PinKind> {
         let call = entry.call()?;
         let result = output.map_or("", |output| &output.text);
-        let failed = output.is_some_and(Entry::is_error) || kinds::rejection(result).is_some();
-        match ToolKind::of(&call.name) {
+        let failed = output.is_some_and(Entry::is_error)
+            || kinds::rejection(result).is_some()
+            || result.starts_with(SCRIPT_FAILURE);
+        match ToolKind::of(&call.name, &entry.text) {
             Some(ToolKind::Question) => Some(PinKind::Words),
             // A plan that was sent back is replaced by the next. The user's reason is pinned by its place.
             _ if failed => None,

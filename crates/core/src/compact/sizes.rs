@@ -110,7 +110,7 @@ impl Sizes {
 
     /// Names are taken from this much of the newest history. Older ones would rank too low to be listed.
     pub(super) fn name_horizon(self) -> Tokens {
-        self.basis().scaled(knob("HORIZON", 3.0))
+        self.basis().scaled(knob("HORIZON", 2.0))
     }
 
     /// The budgets where there is room for all of them.
@@ -120,10 +120,10 @@ impl Sizes {
             basis.scaled(knob(name, share)).min(Tokens(knob(most_name, most) as u64))
         };
         Budgets {
-            newest_rounds: share("NEWEST", 0.125, "NEWEST_MAX", 16_000.0),
-            working_set: share("FILES", 0.1, "FILES_MAX", 24_000.0),
-            names: share("NAMES", 0.05, "NAMES_MAX", 10_000.0),
-            ledger: share("LEDGER", 0.1, "LEDGER_MAX", 4_000.0),
+            newest_rounds: share("NEWEST", 0.04, "NEWEST_MAX", 8_000.0),
+            working_set: share("FILES", 0.14, "FILES_MAX", 24_000.0),
+            names: share("NAMES", 0.06, "NAMES_MAX", 10_000.0),
+            ledger: share("LEDGER", 0.1, "LEDGER_MAX", 3_000.0),
             notes: MAX_NOTES.min(basis / 20),
         }
     }

@@ -271,16 +271,18 @@ fn tag(entry: &Entry) -> &'static str {
 fn readable(entry: &Entry, is_short: bool) -> Cow<'_, str> {
     match entry.call() {
         Some(call) if is_short && entry.text.len() > LONG_CALL => call.description.as_str().into(),
-        Some(call) if entry.text.len() > call.description.len() => {
-            format!("{}\n{}", call.description, text::clip_middle(&entry.text, knob("SUMCALL", 1e9) as usize))
-                .into()
-        }
+        Some(call) if entry.text.len() > call.description.len() => format!(
+            "{}\n{}",
+            call.description,
+            text::clip_middle(&entry.text, knob("SUMCALL", 1000.0) as usize)
+        )
+        .into(),
         Some(call) => call.description.as_str().into(),
         None if is_short && entry.is_long_output() => {
             (outcome::stub(entry, &[]) + entry.pinned_text()).into()
         }
         None if entry.is_long_output() && entry.pin.is_none() => {
-            text::clip_middle(&entry.text, knob("SUMOUT", 1e9) as usize)
+            text::clip_middle(&entry.text, knob("SUMOUT", 1500.0) as usize)
         }
         None => entry.text.as_str().into(),
     }

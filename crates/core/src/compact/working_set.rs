@@ -47,7 +47,7 @@ impl Inventory {
                 // What the agent or the user wrote is what they are thinking about.
                 let weight =
                     if entry.is_output() { 1.0 + knob("NHEAT", 1.0) * heat.sqrt() } else { knob("OWN", 3.0) };
-                weight * self.recency(entry, knob("NHALF", 20.0))
+                weight * self.recency(entry, knob("NHALF", 10.0))
             })
         })
     }
@@ -75,14 +75,14 @@ impl Inventory {
             let heat = files
                 .map(|file| {
                     file.edits
-                        + if file.edits > 0.0 { knob("MENTION", 0.3) } else { knob("UNEDITED", 0.0) }
+                        + if file.edits > 0.0 { knob("MENTION", 0.3) } else { knob("UNEDITED", 0.3) }
                             * file.mentions
                 })
                 .fold(0.0, f64::max);
             if is_source && index < end && heat > 0.0 {
                 let edits = call.files.iter().filter_map(|file| later_edits.get(file.as_str())).flatten();
-                let value = heat.powf(knob("HPOW", 1.0)) * self.recency(entry, knob("WHALF", 20.0))
-                    / entry.tokens.as_f64().max(200.0).powf(knob("SIZE", 0.3));
+                let value = heat.powf(knob("HPOW", 1.0)) * self.recency(entry, knob("WHALF", 10.0))
+                    / entry.tokens.as_f64().max(200.0).powf(knob("SIZE", 0.0));
                 ranked.push((value, entry, edits.take(MAX_EDITS + 1).copied().collect::<Vec<_>>()));
             }
             if is_source && call.is_edit {

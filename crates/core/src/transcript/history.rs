@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Block, Fingerprint, ItemInfo, Position, Prefix, Reader, SplitBody, split};
+use super::{Block, Fingerprint, ItemInfo, Kind, Position, Prefix, Reader, SplitBody, split};
 use crate::{
     api::{Fields, PromptField, Role, json},
     count::{Estimate, FieldCost, ItemCost},
@@ -36,7 +36,12 @@ impl Item {
 
     /// Whether the model produced it. A reference mostly stands for something that the model produced.
     pub fn is_answer(&self) -> bool {
-        matches!(self.role(), Role::Assistant | Role::Reference)
+        match self.role() {
+            Role::Lasting => {
+                self.info.blocks.iter().any(|block| matches!(block.kind, Kind::ServerCall { .. }))
+            }
+            role => matches!(role, Role::Assistant | Role::Reference),
+        }
     }
 
     /// Of the item's bytes as sent.

@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextKind {
@@ -56,7 +56,7 @@ impl TextKind {
         }
         match OBSERVATIONS
             .iter()
-            .position(|pattern| pattern.as_ref().is_some_and(|pattern| pattern.is_match(inner)))
+            .position(|pattern| pattern.as_ref().is_some_and(|pattern| pattern.is_match(inner.as_bytes())))
         {
             Some(index) => Self::Observation { sure: index == 0 },
             None => Self::Plain,

@@ -11,6 +11,8 @@ use crate::{
     settings::{Strategy, WhenOpen},
 };
 
+const ROUNDS_GAINED: u64 = 2;
+
 pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_compacts: bool) -> Decision {
     if input.is_looping() {
         return input.send_or_refuse(start, Reason::TurnLimit);
@@ -21,9 +23,16 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
         input.breaker() == BreakerState::Open && settings.breaker.when_open == WhenOpen::Refuse;
     let must_shrink = !input.fits(&start.rewrite);
     let size = start.tokens();
+    // While there is room, a compaction waits until it removes enough for the cache to be used again.
+    let least_gain = if size > sizes.full || must_shrink {
+        Tokens::ZERO
+    } else {
+        input.ladder.usual_round() * ROUNDS_GAINED
+    };
     let is_worth_taking = |candidate: &Candidate| {
         let gain = size - candidate.tokens();
-        gain >= sizes.worthwhile_gain() || (gain > Tokens::ZERO && (fails_closed || must_shrink))
+        gain >= sizes.worthwhile_gain().max(least_gain)
+            || (gain > Tokens::ZERO && (fails_closed || must_shrink))
     };
     // Pinned content is cut first, so that the summariser is told what goes.
     let start = if must_shrink { steps::with_pinned_cut(input, &start) } else { start };
@@ -48,7 +57,7 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
     if !input.request.may_remove_rounds() {
         return input.send_or_refuse(steps::make_fit(input, best, false), Reason::TooLong);
     }
-    let wanted = wanted_summary(input, &pruned);
+    let wanted = wanted_summary(input, &pruned).filter(|summary| size - summary.tokens() >= least_gain);
     let expected = wanted.as_ref().map_or(Tokens::ZERO, Candidate::tokens);
     let (writer, hold) = choose_writer(input, client_compacts, expected);
     let hold = if wanted.is_some() || client_compacts { hold } else { None };

@@ -24,7 +24,12 @@ pub fn make_fit(input: &DecisionInput, mut candidate: Candidate, removes_rounds:
     }
     let cut = input.ladder.cut(&candidate.rewrite.checkpoint).unwrap_or_default();
     if removes_rounds && input.ladder.removes_more(&candidate.rewrite.checkpoint, cut) {
-        candidate = smaller(mechanical(input, &candidate, cut), candidate);
+        let summarised = mechanical(input, &candidate, cut);
+        let gains = candidate.tokens() - summarised.tokens() >= input.ladder.sizes.worthwhile_gain();
+        // A few small rounds are not given up for an output that must be clipped anyway.
+        if gains || fits(&summarised) {
+            candidate = summarised;
+        }
     }
     let clipped = clipped(input, &candidate);
     if fits(&clipped) || !removes_rounds {
@@ -60,7 +65,7 @@ pub fn pruned(input: &DecisionInput, from: &Candidate) -> Candidate {
 pub fn pruned_for_free(input: &DecisionInput, start: Candidate) -> Candidate {
     let pruned = pruned(input, &start);
     let gains = start.tokens() - pruned.tokens()
-        >= input.ladder.sizes.worthwhile_gain().scaled(crate::compact::knob("FREE", 1.0));
+        >= input.ladder.sizes.worthwhile_gain().scaled(crate::compact::knob("FREE", 0.5));
     if gains && input.request.settings.compaction.strategy != Strategy::Summarize { pruned } else { start }
 }
 
@@ -93,10 +98,6 @@ pub fn clipped(input: &DecisionInput, from: &Candidate) -> Candidate {
     } else {
         from.then(LadderStep::Clip, input.ladder.clipped(&from.rewrite))
     }
-}
-
-pub fn smaller(one: Candidate, other: Candidate) -> Candidate {
-    if one.tokens() < other.tokens() { one } else { other }
 }
 
 /// How new notes leave the request that asked for them.
