@@ -127,7 +127,7 @@ fn the_users_words_inside_results_stay_there() {
             json!({"content": rejection, "is_error": true}),
             &[],
         )
-        .read("a.rs", &(words("file", 3_000) + &tail))
+        .read("a.rs", &(words("file", 4_000) + &tail))
         .work();
     history.keeps(&[&answer, &reason, &steering, "Which?", "rm -rf build"], &["end of file"]);
     let summary: Value = serde_json::from_str(&history.compacted()[1]).unwrap();
@@ -162,7 +162,7 @@ fn the_newest_copy_of_instructions_and_state_stays_whole() {
         .call("exec", json!({"cmd": "cat skills/lint/SKILL.md"}), &words("read skill", 300))
         .read(
             "lib/a.rs",
-            &(words("file", 3_000) + &reminder(&format!("Instructions from: lib/AGENTS.md\n{rules}"))),
+            &(words("file", 4_000) + &reminder(&format!("Instructions from: lib/AGENTS.md\n{rules}"))),
         )
         .call("ExitPlanMode", json!({}), &plan)
         .call("TodoWrite", todos("old list"), "ok")
@@ -249,7 +249,7 @@ fn stubs_and_the_ledger_give_outcomes_and_names() {
         )
         .call("Bash", json!({"command": "cargo test"}), &failure)
         .call("apply_patch", json!({"input": format!("{patch}{}", words("", 4_000))}), "Done.")
-        .read("a.rs", &format!("fn soundingDepth() {}", words("file", 300)))
+        .read("a.rs", &format!("fn soundingDepth() {}", words("file", 4_000)))
         .work();
     history.keeps(&["exit code 101", "test tide_table ... FAILED", "soundingDepth"], &["end of file"]);
     let summary = &history.compacted()[1];
@@ -275,7 +275,7 @@ fn the_newest_read_of_an_edited_file_stays_with_every_later_edit() {
 
 #[test]
 fn a_pointer_at_a_removed_read_gets_the_content() {
-    let file = words("file", 3_000);
+    let file = words("file", 4_000);
     let before = History::new().read("a.rs", &file).work();
     let checkpoint = before.with_ladder(|ladder, whole| ladder.pruned(&whole).checkpoint);
     let after = before.read("a.rs", "File unchanged since last read. Refer to the earlier result.");
