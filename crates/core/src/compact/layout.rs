@@ -82,8 +82,8 @@ impl<'a> Layout<'a> {
         for (source, edits) in self.inventory.working_set(self.stubs_before.max(self.cut).0) {
             let rounds =
                 self.ties.closure(edits.iter().chain([&source]).map(|entry| entry.round), &self.rounds);
-            let own =
-                if source.is_output() && !self.is_pinned(source) { source.tokens } else { Tokens::ZERO };
+            let pinned = if self.is_pinned(source) { source.pinned_tokens() } else { Tokens::ZERO };
+            let own = if source.is_output() { source.tokens - pinned } else { Tokens::ZERO };
             if let Some(left) =
                 room.checked_sub(own + rounds.iter().map(|round| self.pruned_tokens(*round)).sum())
             {

@@ -13,11 +13,11 @@ use crate::{
     world::*,
 };
 
-/// Runs 30 rounds, and returns the number of ids, of compactions and of summary calls.
+/// Runs 34 rounds, and returns the number of ids, of compactions and of summary calls.
 fn run(mut agent: Agent, round: fn(&mut Agent, usize), as_sent: fn(&mut Agent, usize)) -> [usize; 3] {
     let mut world = World::new(|_| {});
     let (mut ids, mut compactions, mut cached) = (HashSet::new(), 0, String::new());
-    for number in 0..30 {
+    for number in 0..34 {
         let mut sent = agent.clone();
         as_sent(&mut sent, number);
         let answer = world.send(&sent);

@@ -42,7 +42,7 @@ fn while_the_guard_holds_the_work_goes_on_with_no_call() {
     let mut agent = world.running(Agent::new(), OVER_THRESHOLD);
     let conversation = world.send(&agent).conversation;
     assert!(world.limits(conversation).guard.is_some());
-    agent.talk(2);
+    agent.talk(3);
     assert_eq!(world.steps(&agent), [Mechanical]);
     assert_eq!((world.provider.summary_calls, world.reported(&Report::Held(Hold::Guard))), (1, 1));
 }

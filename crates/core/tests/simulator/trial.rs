@@ -26,7 +26,7 @@ fn a_refused_cut_gives_way_to_the_checkpoint_before_it_and_is_not_used_again() {
     let mut agent = world.running(Agent::new(), OVER_THRESHOLD);
     // The call of the oldest round that the summary keeps, without the round before it.
     world.provider.objection =
-        Some(|body| (body.contains("call_31") && !body.contains("call_29")).then_some(INVALID));
+        Some(|body| (body.contains("call_33") && !body.contains("call_31")).then_some(INVALID));
     assert_eq!(exchange(&mut world, &agent), (200, 2));
     assert_eq!(world.provider.last_accepted(), agent.body());
     for _ in 0..8 {
