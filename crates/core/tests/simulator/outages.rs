@@ -59,13 +59,15 @@ fn call_times(summariser: Summariser) -> Vec<u32> {
 #[test]
 fn the_pause_doubles_and_is_never_shorter_than_retry_after() {
     assert_eq!(call_times(Summariser::Status(529)), [0, 2, 6, 14]);
-    assert_eq!(call_times(Summariser::Busy(5)), [0, 5, 10]);
+    assert_eq!(call_times(Summariser::Busy("5")), [0, 5, 10]);
+    // The clock starts at eight on this day.
+    assert_eq!(call_times(Summariser::Busy("Fri, 15 Jan 2027 08:00:09 GMT")), [0, 9, 13]);
 }
 
 #[test]
 fn a_crowd_is_held_to_sixteen_summaries_in_flight_and_no_one_is_refused() {
     let mut world = World::strict(|_| {});
-    (world.provider.summariser, world.provider.good_calls) = (Summariser::Busy(1), 5);
+    (world.provider.summariser, world.provider.good_calls) = (Summariser::Busy("1"), 5);
     let running = |number| world.running(Agent::asking(&format!("Task {number}.")), OVER_THRESHOLD);
     for agent in (0..20).map(running).collect::<Vec<_>>() {
         assert_eq!(world.start(&agent).unwrap().status, 200);

@@ -23,8 +23,8 @@ pub enum Summariser {
     /// The notes take this many tokens.
     Wordy(usize),
     Status(u16),
-    /// A 429 with this many seconds in `retry-after`.
-    Busy(u64),
+    /// A 429 with this `retry-after`.
+    Busy(&'static str),
     /// A larger call is over the whole quota.
     Quota(u64),
     Blank,
@@ -159,9 +159,9 @@ impl Provider for SimulatedProvider {
             }
             Summariser::Blank => String::new(),
             Summariser::Status(status) => return Ok(error(status, "No.")),
-            Summariser::Busy(seconds) => {
+            Summariser::Busy(wait) => {
                 let mut response = error(429, "Slow down.");
-                response.headers_mut().insert(RETRY_AFTER, seconds.into());
+                response.headers_mut().insert(RETRY_AFTER, wait.parse().unwrap());
                 return Ok(response);
             }
             Summariser::TimesOut => return Err(Cause::Timeout),

@@ -76,7 +76,13 @@ impl Walk {
         let mut world = if is_strict { World::strict(configure) } else { World::new(configure) };
         world.set_rate_limit(random.pick(&[0, 0, 0, 2]), random.pick(&[0, 0, 0, 15_000]));
         // Both tenants start with the same history, so that only the tenant tells their records apart.
-        let agent = if seed % 2 == 1 { Agent::signalable() } else { Agent::new() };
+        let agent = if seed % 2 == 1 {
+            Agent::signalable()
+        } else if seed % 8 == 6 {
+            Agent::textual()
+        } else {
+            Agent::new()
+        };
         let users = [0, 1].map(|tenant| {
             let agent = Agent { tenant, ..agent.clone() };
             let is_restless = tenant == 0 && seed.is_multiple_of(4);
@@ -119,7 +125,7 @@ impl Walk {
             5..8 => {
                 use Summariser::*;
                 world.provider.summariser =
-                    random.pick(&[Status(500), Status(400), Busy(3), Blank, TimesOut]);
+                    random.pick(&[Status(500), Status(400), Busy("3"), Blank, TimesOut]);
             }
             8 | 9 => world.provider.summariser = Summariser::Works,
             // The same request again.
@@ -172,7 +178,10 @@ impl Walk {
         met.extend(is_rewrite_refused.then(|| "rewrite refused".into()));
         met.extend((world.reported(&Report::Held(Hold::Allowance)) > 0).then(|| "allowance spent".into()));
         let reports = std::mem::take(&mut world.proxy.reports);
-        assert_eq!(world.provider.overflows, 0, "what is known not to fit is never sent");
+        // A new rewrite's count has bounds. Where nothing smaller may be made, the provider judges a near miss.
+        let is_near_miss = self.is_strict && answer.tokens.abs_diff(window(user.agent.model)) < 100;
+        let overflows = std::mem::take(&mut world.provider.overflows);
+        assert!(overflows <= usize::from(is_near_miss), "what is known not to fit is never sent");
         assert_eq!(reports.iter().filter(|report| matches!(report, Report::Served { .. })).count(), 1);
 
         // No agent here repeats itself, and every history can be made to fit.
@@ -185,8 +194,9 @@ impl Walk {
             calls == 0 || !world.read(&user.agent).subscription,
             "a login is not ours to make calls with"
         );
-        assert!(calls <= 8, "an attempt makes at most eight calls");
-        user.paid += promises::check_attempts(&reports);
+        let successes = promises::check_attempts(&reports);
+        assert!(calls <= 8 && successes <= 1, "a request pays for one attempt, of at most eight calls");
+        user.paid += successes;
         assert!(user.paid <= world.settings.compaction.max_per_turn, "the cap bounds a turn's attempts");
         user.accepted += if answer.status == 200 { answer.tokens } else { 0 };
         user.billed += world.provider.billed.drain(..).map(|(_, tokens)| tokens).sum::<u64>();

@@ -106,7 +106,7 @@ impl SummaryAttempt {
             }
             (AttemptEvent::Recalled(found), _) => self.begin(*found, now, &mut effects),
             (AttemptEvent::Answered { answer, abandoned }, Stage::Calling(mut summariser)) => {
-                let retry_after = answer.as_ref().ok().and_then(|reader| reader.retry_after);
+                let retry_after = answer.as_ref().ok().and_then(|reader| Some(reader.retry_after?.left(now)));
                 match answer.and_then(|reader| summariser.answered(&self.context, &reader, now, &mut effects))
                 {
                     Ok(notes) if notes.stopped_at.is_some() => {

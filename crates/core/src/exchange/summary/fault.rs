@@ -1,11 +1,11 @@
 //! Reading a summary call's response, and telling a passing fault from a failure.
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
 
 use http::HeaderMap;
 use regex::bytes::Regex;
 
-use super::notes::NotesReader;
+use super::{notes::NotesReader, retry_after::RetryAfter};
 use crate::conversation::Cause;
 
 /// An error says what it has to say within this many bytes.
@@ -21,7 +21,7 @@ const LIMIT_AND_SIZE: &str = r"(?is-u)limit:? (\d+).{0,40}requested:? ~?(\d+)";
 
 pub struct SummaryReader {
     pub(super) notes: NotesReader,
-    pub(super) retry_after: Option<Duration>,
+    pub(super) retry_after: Option<RetryAfter>,
     status: u16,
     opening: Vec<u8>,
 }
@@ -37,16 +37,7 @@ pub enum Fault {
 
 impl SummaryReader {
     pub(super) fn new(notes: NotesReader, status: u16, headers: &HeaderMap) -> Self {
-        let seconds = |name, unit: f64| {
-            Duration::try_from_secs_f64(headers.get(name)?.to_str().ok()?.trim().parse::<f64>().ok()? * unit)
-                .ok()
-        };
-        Self {
-            notes,
-            retry_after: seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)),
-            status,
-            opening: Vec::new(),
-        }
+        Self { notes, retry_after: RetryAfter::read(headers), status, opening: Vec::new() }
     }
 
     /// False once the answer has ended or run on too long, when the call should be dropped.

@@ -7,6 +7,7 @@ mod fault;
 mod inline_reasoning;
 mod notes;
 mod output_cap;
+mod retry_after;
 mod summariser;
 
 pub use attempt::{AttemptAction, AttemptEvent, AttemptOutcome, SummaryAttempt};
