@@ -58,6 +58,8 @@ def gemini(prompt: str, url: str | None) -> Launch:
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False},
+        # It would stop a loop before the proxy does, and its side request ends with an unanswered call.
+        "model": {"disableLoopDetection": True},
     }
     env = {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     env |= {"GOOGLE_GEMINI_BASE_URL": url} if url else {}
@@ -75,6 +77,13 @@ AGENTS: dict[str, Agent] = {
     "opencode": opencode("anthropic/claude-sonnet-4-5"),
     "gemini": gemini,
 }
+# Each agent's call to read a file.
+READ: dict[str, Callable[[Path], tuple[str, Any]]] = {
+    "claude": lambda file: ("Read", {"file_path": str(file)}),
+    "codex": lambda file: ("exec", f'text((await tools.exec_command({{cmd:"cat {file}"}})).output)'),
+    "opencode": lambda file: ("read", {"filePath": str(file)}),
+    "gemini": lambda file: ("read_file", {"file_path": str(file)}),
+}
 OTHER_BACK_ENDS: dict[str, Agent] = {
     "opencode-responses": opencode("openai/gpt-5"),
     "opencode-chat": opencode("local/coder", npm="@ai-sdk/openai-compatible", models={"coder": {}}),
@@ -88,13 +97,18 @@ class Ending:
     shown: str
 
 
-def run(folder: Path, launch: Launch, wrapper: list[Any] | None = None) -> Ending:
-    """Runs it in `folder`/project, with a home directory of its own."""
-    home, log = folder / "home", folder / "client.log"
+def make_home(folder: Path, launch: Launch) -> dict[str, str]:
+    """Fills a home directory of the agent's own, and gives its environment."""
+    home = folder / "home"
     home.mkdir(exist_ok=True)
     for name, text in launch.files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(text)
-    env = {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1", **launch.env}
+    return {"HOME": str(home), "TMPDIR": str(folder), "NO_COLOR": "1", **launch.env}
+
+
+def run(folder: Path, launch: Launch, wrapper: list[Any] | None = None) -> Ending:
+    """Runs it in `folder`/project."""
+    log, env = folder / "client.log", make_home(folder, launch)
     with running([*(wrapper or []), *launch.command], log, env, folder / "project") as process:
         return Ending(process.wait(PATIENCE), log.read_text())

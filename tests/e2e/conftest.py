@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -19,6 +20,15 @@ def pytest_configure():
             "_PROXY"
         ):
             del os.environ[name]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """The folder that an agent works in."""
+    folder = tmp_path / "project"
+    # Agents look upwards for a repository, and would find ours.
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    return folder
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -19,7 +19,7 @@ BUILD = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 PLIMSOLL = BUILD / "plimsoll"
 TOOLS = Path(os.environ["TOOLS_DIR"])
 # Only a hang takes this long, even on a busy machine.
-PATIENCE = 600
+PATIENCE = int(os.environ.get("E2E_PATIENCE", 600))
 
 
 def fetch(url: str, body: object = None) -> bytes:
@@ -40,15 +40,15 @@ def free_port() -> int:
 
 @contextmanager
 def running(
-    command: list[Any], log: Path, env: Mapping[str, str] | None = None, cwd: Path | None = None
+    command: list[Any], log: Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: Path = Path(os.devnull)
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Starts a command with a bare environment, and ends it with all its children."""
-    with log.open("wb") as output:
+    with log.open("wb") as output, stdin.open("rb") as typed:
         process = subprocess.Popen(
             [str(word) for word in command],
             env={"PATH": os.environ["PATH"], **(env or {})},
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=typed,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -91,8 +91,10 @@ def mock(folder: Path, **settings: object) -> Iterator[Mock]:
     log = folder / "mock.log"
     with running([BUILD / "examples/mock_provider", "--settings", json.dumps(settings)], log) as process:
         started = Mock(when_ready(process, log, lambda: re.search(r"(http://\S+)\n", log.read_text()))[1])
-        yield started
-        (folder / "mock-requests.json").write_bytes(fetch(f"{started.url}/mock/requests"))
+        try:
+            yield started
+        finally:
+            (folder / "mock-requests.json").write_bytes(fetch(f"{started.url}/mock/requests"))
 
 
 @dataclass
@@ -125,9 +127,9 @@ def proxy(folder: Path, upstream: str, config: str = "") -> Iterator[Proxy]:
         (folder / "metrics.txt").write_bytes(fetch(f"{started.admin}/metrics"))
 
 
-def settings(window: int, mode: str = "compact", strategy: str = "auto", max_per_turn: int = 3) -> str:
-    return f"""
-mode = "{mode}"
-compaction = {{ strategy = "{strategy}", max_per_turn = {max_per_turn} }}
-models = [{{ match = "*", context_window = {window} }}]
-"""
+def settings(window: int, mode: str = "compact", when_open: str | None = None, **compaction: object) -> str:
+    """What is not given keeps its default."""
+    lines = [f'mode = "{mode}"', f'models = [{{ match = "*", context_window = {window} }}]']
+    lines += [f"compaction.{key} = {json.dumps(value)}" for key, value in compaction.items()]
+    lines += [f'breaker.when_open = "{when_open}"'] if when_open else []
+    return "\n".join(lines) + "\n"

@@ -1,7 +1,6 @@
 """Real coding agents read files through the proxy, led by the strict mock."""
 
 import re
-import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -21,11 +20,7 @@ HANDFUL = 5
 
 
 @pytest.fixture
-def files(tmp_path):
-    project = tmp_path / "project"
-    project.mkdir()
-    # Agents look upwards for a repository, and would find ours.
-    subprocess.run(["git", "init", "-q", project], check=True)
+def files(project):
     paths = [project / f"log-{number:02}.txt" for number in range(FILES)]
     for number, path in enumerate(paths):
         path.write_text(prose(number, FILE_BYTES))
@@ -86,7 +81,7 @@ def test_compact_mode_lets_an_agent_finish(work, name, strategy):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_turn_that_the_cap_ends_goes_on_after_a_new_message(tmp_path, work, name):
-    ending, mock, proxy = work(name, strategy="summarize", max_per_turn=1)
+    ending, mock, proxy = work(name, strategy="summarize", max_per_turn=1, past_cap="refuse")
     assert "Send a new message to go on" in ending.shown, ending.shown[-2000:]
     assert proxy.total("requests", action="rejected") == 1
     before = mock.stats()
@@ -132,8 +127,8 @@ def test_run_needs_no_set_up_and_reports(tmp_path, files, name):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_with_the_summariser_down_an_agent_recovers_or_stops_with_guidance(work, name):
-    ending, mock, proxy = work(name, summariser="fail", strategy="summarize")
+def test_a_strict_breaker_lets_an_agent_recover_or_stops_it_with_guidance(work, name):
+    ending, mock, proxy = work(name, summariser="fail", strategy="summarize", when_open="refuse", past_cap="refuse")
     assert mock.stats()["summaries"] == 3
     assert proxy.total("requests", action="rejected") + proxy.total("requests", action="signalled") <= HANDFUL
     if "FINISHED" not in ending.shown:
