@@ -45,11 +45,11 @@ class Day:
         self.kept["skill"] = SKILL
         return self.write(f"{skills}/survey/SKILL.md", front + "\n".join(SKILL))
 
-    def add_nested_rules(self, name: str) -> Path:
+    def add_nested_rules(self, name: str, lines: int = 200) -> Path:
         """Gives a file beside the rules."""
         self.write(f"hold/{name}", "\n".join(NESTED_RULES))
         self.kept["nested rules"] = NESTED_RULES
-        return self.write("hold/cargo.txt", "Forty crates of tea.\n" * 200)
+        return self.write("hold/cargo.txt", "Forty crates of tea.\n" * lines)
 
     def await_request(self) -> str:
         """Waits until the agent is waiting for the model, and gives what it sent."""

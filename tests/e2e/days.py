@@ -162,7 +162,8 @@ def opencode(day: Day) -> Iterator[None]:
 @contextmanager
 def gemini(day: Day) -> Iterator[None]:
     day.add_skill(".gemini/skills")
-    cargo = day.add_nested_rules("GEMINI.md")
+    # In a long history Gemini CLI itself cuts old results to 2 KB, and the rules at their end with them.
+    cargo = day.add_nested_rules("GEMINI.md", lines=30)
     launch = AGENTS["gemini"](TASK, day.run.proxy.url)
     config = json.loads(launch.files[".gemini/settings.json"]) | {"experimental": {"modelSteering": True}}
     # Only the Gemini 2 models are offered the todo list.

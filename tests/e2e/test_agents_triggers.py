@@ -53,7 +53,8 @@ def test_gemini_compacts_itself_between_turns_at_its_trigger(tmp_path, project, 
     usages = range(GEMINI_TRIGGER - 5 * RISE + RISE // 2, GEMINI_TRIGGER + 5 * RISE, RISE)
     steps = [Step(prose(usage, 2_000), usage=usage) for usage in usages]
     with (
-        programs.mock(tmp_path, window=1_000_000) as mock,
+        # Its compaction request has two user contents in a row.
+        programs.mock(tmp_path, window=1_000_000, lenient_roles=True) as mock,
         scripted(mock.url, steps) as model,
         pipes(tmp_path, replace(AGENTS["gemini"](PROMPT, model.url), command=["gemini", "--acp"])) as user,
     ):
