@@ -5,13 +5,16 @@ from pathlib import Path
 from queue import Queue
 from typing import Any
 
+from content import prose
 from model import Step
 from rig import Rig
 from users import until
 
 
 def rules(subject: str, count: int) -> list[str]:
-    return [f"Rule {number} of the {subject}: check valve {number * 37} twice." for number in range(1, count + 1)]
+    return [
+        f"Rule {number} of the {subject}: check valve {number * 37} twice." for number in range(1, count + 1)
+    ]
 
 
 TASK = "Survey the ship, and never touch the ballast tanks."
@@ -63,6 +66,12 @@ class Day:
 
     def call(self, tool: str, arguments: Any) -> None:
         self.answer(Step(call=(tool, arguments)))
+
+    def edit_files(self, tool: str, path_argument: str) -> None:
+        """So that a plan in a file is not kept merely as the file that was edited last."""
+        for number in range(12):
+            note = self.folder / f"project/note-{number}.txt"
+            self.call(tool, {path_argument: str(note), "content": prose(500 + number, 1_500)})
 
     def say(self, text: str) -> None:
         self.answer(Step(text))

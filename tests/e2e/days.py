@@ -79,6 +79,8 @@ def claude(day: Day, options: Sequence[str] = ()) -> Iterator[None]:
 @contextmanager
 def codex(day: Day) -> Iterator[None]:
     skill = day.add_skill(".agents/skills")
+    # Codex leaves it to the model to read a nested rule file.
+    nested_rules = day.add_nested_rules("AGENTS.md").with_name("AGENTS.md")
     launch = AGENTS["codex"](TASK, day.run.proxy.url)
     files = {
         ".codex/config.toml": launch.files[".codex/config.toml"] + "tools.update_plan.enabled = true\n",
@@ -94,7 +96,11 @@ def codex(day: Day) -> Iterator[None]:
             words = [{"type": "text", "text": text}]
             return user.ask("turn/start", threadId=thread, input=words, collaborationMode=modes)["turn"]["id"]
 
-        user.ask("initialize", clientInfo={"name": "codex_e2e", "version": "1"}, capabilities={"experimentalApi": True})
+        user.ask(
+            "initialize",
+            clientInfo={"name": "codex_e2e", "version": "1"},
+            capabilities={"experimentalApi": True},
+        )
         user.send(method="initialized")
         opened = user.ask("thread/start")
         thread = opened["thread"]["id"]
@@ -108,10 +114,13 @@ def codex(day: Day) -> Iterator[None]:
 
         running = turn("Implement the plan.", "default")
         day.call(*READ["codex"](skill))
+        day.call(*READ["codex"](nested_rules))
         todos = {"plan": [{"step": todo, "status": "pending"} for todo in TODOS]}
         day.call("exec", f"text(await tools.update_plan({json.dumps(todos)}))")
         day.await_request()
-        user.ask("turn/steer", threadId=thread, expectedTurnId=running, input=[{"type": "text", "text": STEERING}])
+        user.ask(
+            "turn/steer", threadId=thread, expectedTurnId=running, input=[{"type": "text", "text": STEERING}]
+        )
         day.call(*READ["codex"](day.write("crew.txt", "The mate and the cook.\n" * 200)))
         day.say("The morning is over.")
         event("turn/completed")
@@ -124,24 +133,39 @@ def codex(day: Day) -> Iterator[None]:
 def opencode(day: Day) -> Iterator[None]:
     day.add_skill(".opencode/skills")
     cargo = day.add_nested_rules("AGENTS.md")
-    day.write("opencode.json", json.dumps({"permission": {"bash": "ask"}, "model": "anthropic/claude-sonnet-4-5"}))
+    day.write(
+        "opencode.json", json.dumps({"permission": {"bash": "ask"}, "model": "anthropic/claude-sonnet-4-5"})
+    )
     port, log = programs.free_port(), day.folder / "client.log"
     url = f"http://127.0.0.1:{port}"
-    launch = replace(AGENTS["opencode"](TASK, day.run.proxy.url), command=["opencode", "serve", f"--port={port}"])
+    launch = replace(
+        AGENTS["opencode"](TASK, day.run.proxy.url), command=["opencode", "serve", f"--port={port}"]
+    )
+    launch.env["OPENCODE_EXPERIMENTAL_PLAN_MODE"] = "1"
     with log.open("wb") as output, started(day.folder, launch, stdout=output, stderr=output):
         until("the server", lambda: "listening" in log.read_text())
         session = programs.call(f"{url}/session", {})["id"]
 
-        def enter(text: str) -> None:
-            programs.fetch(f"{url}/session/{session}/prompt_async", {"parts": [{"type": "text", "text": text}]})
+        def enter(text: str, agent: str = "build") -> None:
+            programs.fetch(
+                f"{url}/session/{session}/prompt_async",
+                {"agent": agent, "parts": [{"type": "text", "text": text}]},
+            )
 
         def reply(kind: str, **body: Any) -> None:
             waiting = until(f"a {kind}", lambda: programs.call(f"{url}/{kind}"))
             programs.fetch(f"{url}/{kind}/{waiting[0]['id']}/reply", body)
 
-        enter(TASK)
+        enter(TASK, "plan")
+        plan_file = re.findall(r"/\S+/plans/[\w-]+\.md", day.await_request())[0]
         day.call("question", {"questions": [ASKED]})
         reply("question", answers=[[ANSWER]])
+        day.call("write", {"filePath": plan_file, "content": PLAN_TEXT})
+        day.call("plan_exit", {})
+        reply("question", answers=[["Yes"]])
+        day.kept["plan"] = PLAN
+        day.edit_files("write", "filePath")
+
         day.call("skill", {"name": "survey"})
         day.call(*READ["opencode"](cargo))
         day.call("bash", {"command": "rm -r hold", "description": "Remove the folder"})
@@ -168,7 +192,9 @@ def gemini(day: Day) -> Iterator[None]:
     config = json.loads(launch.files[".gemini/settings.json"]) | {"experimental": {"modelSteering": True}}
     # Only the Gemini 2 models are offered the todo list.
     command = ["gemini", "--model=gemini-2.5-pro", "--approval-mode=plan"]
-    with terminal(day.folder, replace(launch, command=command, files={".gemini/settings.json": json.dumps(config)})) as user:
+    with terminal(
+        day.folder, replace(launch, command=command, files={".gemini/settings.json": json.dumps(config)})
+    ) as user:
         user.shows("Type your message")
         user.enter(TASK)
         plans = day.folder / "home" / re.findall(r"\.gemini/tmp/[\w/-]+/plans", day.await_request())[0]
@@ -185,6 +211,7 @@ def gemini(day: Day) -> Iterator[None]:
         user.shows("manually accept edits")
         user.press(ENTER)
 
+        day.edit_files("write_file", "file_path")
         day.call("activate_skill", {"name": "survey"})
         user.shows("Allow once")
         user.press(ENTER)

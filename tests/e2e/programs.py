@@ -40,7 +40,11 @@ def free_port() -> int:
 
 @contextmanager
 def running(
-    command: list[Any], log: Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: Path = Path(os.devnull)
+    command: list[Any],
+    log: Path,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: Path = Path(os.devnull),
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Starts a command with a bare environment, and ends it with all its children."""
     with log.open("wb") as output, stdin.open("rb") as typed:

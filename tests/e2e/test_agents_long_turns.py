@@ -39,7 +39,9 @@ def test_one_prompt_of_ten_windows_finishes(tmp_path, project, record_property, 
     for number in range(FILES):
         said = run.model.said(number + 1)
         assert RULE in said
-        assert prose(number, FILE_BYTES).splitlines()[-1] in said, f"the model never saw the end of log {number}"
+        assert prose(number, FILE_BYTES).splitlines()[-1] in said, (
+            f"the model never saw the end of log {number}"
+        )
 
 
 @pytest.mark.parametrize("name", AGENTS)

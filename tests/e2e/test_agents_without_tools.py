@@ -11,14 +11,15 @@ from day import rules
 from model import Step
 from programs import PATIENCE, TOOLS, running, settings
 from rig import rig
+from users import terminal
 
 WINDOW = 32_000
 TASK = rules("task", 30)
 LATER_RULES = ["Never touch the ballast tanks.", "Give every weight in long tons.", "Output: must be JSON."]
 
 
-def converse(tmp_path, record_property, steps, command, typed):
-    """Runs the agent on these lines of input, and gives what the model saw and the figures."""
+def converse(tmp_path, record_property, steps, command, play_user):
+    """Runs the agent, and gives what the model saw and the figures."""
     with rig(tmp_path, steps, WINDOW, settings(WINDOW), has_tools=False) as run:
         env = {
             "OPENAI_API_KEY": KEY,
@@ -27,15 +28,14 @@ def converse(tmp_path, record_property, steps, command, typed):
             "MSWEA_CONFIGURED": "1",
             "MSWEA_COST_TRACKING": "ignore_errors",
         }
-        env, log = make_home(tmp_path, Launch(command, [], env)), tmp_path / "client.log"
-        (tmp_path / "typed.txt").write_text("".join(f"{line}\n" for line in typed))
-        with running(command, log, env, tmp_path / "project", stdin=tmp_path / "typed.txt") as process:
-            assert process.wait(PATIENCE) == 0, log.read_text()[-2000:]
+        play_user(Launch(command, [], env))
         figures = run.figures() | {"new work": run.new_work()}
     histories = [json.loads(body)["messages"] for body in run.model.requests]
     # Aider ends each request with a reminder that the next one lacks.
     shared = [history[:-1] if history[-1]["role"] == "system" else history for history in histories]
-    figures["prefix_breaks"] = sum(after[: len(before)] != before for before, after in itertools.pairwise(shared))
+    figures["prefix_breaks"] = sum(
+        after[: len(before)] != before for before, after in itertools.pairwise(shared)
+    )
     for figure in figures.items():
         record_property(*figure)
     assert (len(histories), figures["rejected"]) == (len(steps), 0)
@@ -63,10 +63,19 @@ def test_mini_swe_agent_keeps_its_task_and_later_rules(tmp_path, project, record
             steps.append(bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"))
     command = [TOOLS / "e2e-mini/bin/mini", "--yolo", "--cost-limit=0", "--config=mini_textbased.yaml"]
     command += ["--model-class=litellm_textbased", "--model=openai/gpt-4o", "--task", "\n".join(TASK)]
-    requests, figures = converse(tmp_path, record_property, steps, command, [*LATER_RULES, ""])
+
+    def play_user(launch):
+        with terminal(tmp_path, launch) as user:
+            for rule in LATER_RULES:
+                user.shows("Agent wants to finish")
+                user.press(rule, "\r")
+            user.shows("Agent wants to finish")
+
+    requests, figures = converse(tmp_path, record_property, steps, command, play_user)
 
     for text in ["\n".join(TASK), *LATER_RULES]:
         assert_stays(text, requests)
+    assert "<user-message>\n<returncode>" not in requests[-1], "output was kept as the user's words"
     assert figures["summaries"] > 0
     assert figures["prefix_breaks"] == figures["compactions"] <= len(steps) / 3
 
@@ -86,7 +95,14 @@ def test_aider_keeps_its_files_and_the_users_rules(tmp_path, project, record_pro
     command += ["--no-check-update", "--no-analytics", "--no-show-release-notes", "--yes-always"]
     # By default Aider summarises its own history at a few thousand tokens.
     command += ["--max-chat-history-tokens=10000000", "contract.txt", "tally.txt"]
-    requests, figures = converse(tmp_path, record_property, steps, command, typed[:-1])
+
+    def play_user(launch):
+        keys, log = tmp_path / "typed.txt", tmp_path / "client.log"
+        keys.write_text("".join(f"{line}\n" for line in typed[:-1]))
+        with running(launch.command, log, make_home(tmp_path, launch), project, stdin=keys) as process:
+            assert process.wait(PATIENCE) == 0, log.read_text()[-2000:]
+
+    requests, figures = converse(tmp_path, record_property, steps, command, play_user)
 
     for text in [typed[0], contract, *LATER_RULES]:
         assert_stays(text, requests)

@@ -128,7 +128,9 @@ def test_run_needs_no_set_up_and_reports(tmp_path, files, name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_strict_breaker_lets_an_agent_recover_or_stops_it_with_guidance(work, name):
-    ending, mock, proxy = work(name, summariser="fail", strategy="summarize", when_open="refuse", past_cap="refuse")
+    ending, mock, proxy = work(
+        name, summariser="fail", strategy="summarize", when_open="refuse", past_cap="refuse"
+    )
     assert mock.stats()["summaries"] == 3
     assert proxy.total("requests", action="rejected") + proxy.total("requests", action="signalled") <= HANDFUL
     if "FINISHED" not in ending.shown:

@@ -33,7 +33,9 @@ def until(what: str, probe: Callable[[], Any]) -> Any:
 @contextmanager
 def started(folder: Path, launch: Launch, **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
     env = {"PATH": os.environ["PATH"], "TERM": "xterm-256color", **make_home(folder, launch)}
-    process = subprocess.Popen(launch.command, env=env, cwd=folder / "project", start_new_session=True, **streams)
+    process = subprocess.Popen(
+        launch.command, env=env, cwd=folder / "project", start_new_session=True, **streams
+    )
     try:
         yield process
     finally:
