@@ -19,7 +19,7 @@ BUILD = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 PLIMSOLL = BUILD / "plimsoll"
 TOOLS = Path(os.environ["TOOLS_DIR"])
 # Only a hang takes this long, even on a busy machine.
-PATIENCE = int(os.environ.get("E2E_PATIENCE", 600))
+PATIENCE = 600
 
 
 def fetch(url: str, body: object = None) -> bytes:

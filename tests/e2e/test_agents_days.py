@@ -12,7 +12,6 @@ import days
 from agents import READ
 from content import prose
 from day import Day
-from model import Step
 from programs import settings
 from rig import reading, rig
 
