@@ -3,7 +3,6 @@
 mod metrics;
 mod model_labels;
 mod reporter;
-mod series;
 mod zeros;
 
 pub use metrics::Metrics;

@@ -14,11 +14,7 @@ use plimsoll_core::{
     exchange::{AttemptKind, AttemptOutcome, ModelProfile, Report},
 };
 
-use super::{
-    Metrics,
-    model_labels::ModelLabels,
-    series::{ByModel, Series, StatusClass},
-};
+use super::{Metrics, model_labels::ModelLabels};
 
 /// Reports for one model on one upstream and API.
 pub struct Reporter {
@@ -30,7 +26,6 @@ pub struct Reporter {
     is_configured: bool,
     /// The model's name has become a label.
     is_label: AtomicBool,
-    series: Series,
 }
 
 impl Reporter {
@@ -50,7 +45,6 @@ impl Reporter {
             in_catalogue: model.limits.listed.is_some(),
             is_configured,
             is_label: AtomicBool::new(false),
-            series: Series::default(),
         }
     }
 
@@ -58,12 +52,12 @@ impl Reporter {
         let Self { metrics, api, model, .. } = self;
         match report {
             Report::Served { outcome, status, tokens, limit } => {
-                let (label, series) = self.label((200..300).contains(&status));
+                let label = self.label((200..300).contains(&status));
                 let action: &str = outcome.into();
-                series.requests[outcome as usize].of(&metrics.requests, &[api, label, action]).inc();
+                metrics.requests.with_label_values(&[*api, label, action]).inc();
                 match limit {
                     Some(limit) => {
-                        series.window_fill.of(&metrics.window_fill, &[label]).observe(tokens.share_of(limit))
+                        metrics.window_fill.with_label_values(&[label]).observe(tokens.share_of(limit))
                     }
                     None => metrics.unlimited.inc(),
                 }
@@ -125,18 +119,13 @@ impl Reporter {
                 tracing::warn!(%conversation, kind, outcome, tokens = tokens.0, "the provider refused a request");
             }
             Report::Usage { usage, accepted } => {
-                let (label, series) = self.label(accepted);
-                series
-                    .input_tokens
-                    .of(&metrics.input_tokens, &[label])
-                    .inc_by(usage.input.unwrap_or_default().0);
-                series.cached_tokens.of(&metrics.cached_tokens, &[label]).inc_by(usage.cached.0);
+                let label = self.label(accepted);
+                metrics.input_tokens.with_label_values(&[label]).inc_by(usage.input.unwrap_or_default().0);
+                metrics.cached_tokens.with_label_values(&[label]).inc_by(usage.cached.0);
             }
             Report::CountRatio { ratio, anchored } => {
                 let basis = if anchored { "anchored" } else { "offline" };
-                self.series.count_ratio[usize::from(anchored)]
-                    .of(&metrics.count_ratio, &[api, basis])
-                    .observe(ratio);
+                metrics.count_ratio.with_label_values(&[*api, basis]).observe(ratio);
             }
             Report::Spent { input, output } => {
                 metrics.spent_tokens.with_label_values(&["input"]).inc_by(input.0);
@@ -159,19 +148,21 @@ impl Reporter {
     /// Records the time that the proxy itself added to a request.
     pub fn added_latency(&self, time: Duration, waited: bool) {
         let label = if waited { "true" } else { "false" };
-        self.series.added_latency[usize::from(waited)]
-            .of(&self.metrics.added_latency, &[label])
-            .observe(time.as_secs_f64());
+        self.metrics.added_latency.with_label_values(&[label]).observe(time.as_secs_f64());
     }
 
     /// Records a response's status, and the time until it began.
     pub fn upstream_response(&self, status: u16, time: Duration) {
-        let Self { metrics, series, upstream, .. } = self;
-        let class = StatusClass::of(status);
-        series.upstream_responses[class as usize]
-            .of(&metrics.upstream_responses, &[upstream, class.into()])
-            .inc();
-        series.upstream_latency.of(&metrics.upstream_latency, &[upstream]).observe(time.as_secs_f64());
+        let Self { metrics, upstream, .. } = self;
+        let class = match status {
+            ..300 => "2xx",
+            300..400 => "3xx",
+            429 => "429",
+            400..500 => "4xx",
+            _ => "5xx",
+        };
+        metrics.upstream_responses.with_label_values(&[&**upstream, class]).inc();
+        metrics.upstream_latency.with_label_values(&[upstream]).observe(time.as_secs_f64());
     }
 
     fn attempt_ended(
@@ -198,17 +189,16 @@ impl Reporter {
         }
     }
 
-    /// The model's label, and the series that have it. `accepted` says that the upstream took the name,
-    /// which a typing error never earns.
-    fn label(&self, accepted: bool) -> (&str, &ByModel) {
+    /// The model's label. `accepted` says that the upstream took the name, which a typing error never earns.
+    fn label(&self, accepted: bool) -> &str {
         if !self.is_label.load(Relaxed) {
             let earned = accepted || self.in_catalogue || self.is_configured;
             if !self.metrics.models.admit(&self.model, self.in_catalogue, earned) {
-                return (ModelLabels::OTHER, &self.series.as_other);
+                return ModelLabels::OTHER;
             }
             self.is_label.store(true, Relaxed);
         }
-        (&self.model, &self.series.as_named)
+        &self.model
     }
 }
 
