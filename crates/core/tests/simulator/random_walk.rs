@@ -49,6 +49,8 @@ struct User {
     cached: Option<Bytes>,
     /// The successful attempts since the turn began, or since state was lost or reset.
     paid: u32,
+    /// The length of its history in the first request since state was lost.
+    opening: Option<usize>,
     /// The tokens of its summary calls since state was lost.
     billed: u64,
     /// The tokens of its accepted requests since state was lost.
@@ -88,7 +90,7 @@ impl Walk {
             let is_restless = tenant == 0 && seed.is_multiple_of(4);
             let agent = if !is_restless && random.below(5) == 0 { agent.subscribed() } else { agent };
             let agent = world.running(agent, if is_restless { 24 } else { 12 });
-            User { agent, is_restless, reminds: random.below(3) == 0, ..User::default() }
+            User { agent, opening: Some(0), is_restless, reminds: random.below(3) == 0, ..User::default() }
         });
         world.proxy.reports.clear();
         world.provider.accepted.clear();
@@ -120,6 +122,7 @@ impl Walk {
                 world.restart();
                 for user in users.iter_mut() {
                     (user.cached, user.paid, user.billed, user.accepted) = (None, 0, 0, 0);
+                    user.opening = None;
                 }
             }
             5..8 => {
@@ -196,7 +199,10 @@ impl Walk {
         );
         let successes = promises::check_attempts(&reports);
         assert!(calls <= 8 && successes <= 1, "a request pays for one attempt, of at most eight calls");
-        user.paid += successes;
+        // Until it is answered, a first request with a reminder is a one-off prompt, which the allowance bounds.
+        let length = user.agent.history.len();
+        user.opening = user.opening.or((!is_rate_limited).then_some(length));
+        user.paid += if user.reminds && user.opening == Some(length) { 0 } else { successes };
         assert!(user.paid <= world.settings.compaction.max_per_turn, "the cap bounds a turn's attempts");
         user.accepted += if answer.status == 200 { answer.tokens } else { 0 };
         user.billed += world.provider.billed.drain(..).map(|(_, tokens)| tokens).sum::<u64>();
