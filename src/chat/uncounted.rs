@@ -34,12 +34,10 @@ pub async fn refusal(
     let rule = head.profiles.config.tenant_rule();
     let tenant = rule.tenant(services.store.secret(), &head.headers, head.target.query());
     if head.endpoint.purpose != Purpose::Count
-        && let Err(OverQuota::Wait { quota, unit, seconds }) =
+        && let Err(over @ OverQuota::Wait { seconds, .. }) =
             services.accounts.quotas.charge(tenant, Tokens(0), now())
     {
-        let guidance =
-            format!("your rate limit of {quota} {unit} a minute is reached. Try again in {seconds} s.");
-        let mut response = refuse(Reason::RateLimited, guidance);
+        let mut response = refuse(Reason::RateLimited, over.to_string());
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
         return Some(response);
     }

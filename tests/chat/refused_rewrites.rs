@@ -19,6 +19,8 @@ async fn a_refused_prune_is_retried_in_another_form_and_counted() {
         // The history as it is still fits at the first size. At the second, whole rounds must go.
         for size in [OVER_THRESHOLD, OVER_LIMIT] {
             let mut agent = rig.running(api).await.streaming(true);
+            agent.round("", "large.log", &prose(size, fixed::words(&agent, 4_000) as u64));
+            agent.round("", "other.log", &prose(size + 1, fixed::words(&agent, size as usize - 5_500) as u64));
             agent.read_until(&rig.mock, size);
             let whole = agent.body();
             refuse_next(&rig, "Unsupported content.");

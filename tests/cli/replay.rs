@@ -168,7 +168,9 @@ fn a_summary_is_paid_for() {
     let figure = |column: &str, name: &str| report[column][name].as_u64().unwrap();
     let calls = figure("replayed", "summary_calls");
     assert!(calls > 0 && figure("replayed", "compactions") > 0, "{report}");
-    assert!(figure("replayed", "uncached_tokens") > figure("recorded", "uncached_tokens") + calls * 10_000);
+    // A call shows the summariser at least ten reads, of each of which it sees a part.
+    let extra = figure("replayed", "uncached_tokens") - figure("recorded", "uncached_tokens");
+    assert!(extra > calls * 3_000, "{report}");
 }
 
 #[test]

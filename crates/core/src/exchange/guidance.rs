@@ -56,7 +56,7 @@ impl fmt::Display for Guidance {
             let seconds =
                 Duration::from_secs(limits.breaker.cooldown_left(self.now).as_secs_f64().ceil() as u64);
             let refused = if self.refuses_when_open {
-                format!(", and requests over {threshold} tokens are refused")
+                format!(", and requests over {threshold} tokens are refused (`breaker.when_open`)")
             } else {
                 String::new()
             };
@@ -83,8 +83,8 @@ impl fmt::Display for Guidance {
         } else if self.reason == Reason::TurnLimit {
             write!(
                 out,
-                "This turn has already been compacted {} times. Send a new message to go on.",
-                limits.attempts_this_turn
+                "This turn has already been compacted as often as `compaction.max_per_turn` allows, and \
+                 `compaction.past_cap` ends it here. Send a new message to go on."
             )?;
         } else {
             write!(
