@@ -21,7 +21,8 @@ impl Case {
         self.rig.mock.summariser(Summariser::Fail);
         self.rig.mock.until("the failure", |stats| stats.summaries_answered == stats.summaries).await;
         self.rig.mock.summariser(Summariser::Forget);
-        settle().await;
+        let running = async || self.rig.proxy.metric("plimsoll_attempts_running", &[]).await;
+        eventually("the end of the attempt", async || (running().await == 0.0).then_some(())).await;
     }
 
     /// The only client leaves, and then its summary call fails.

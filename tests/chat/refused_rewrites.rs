@@ -17,10 +17,14 @@ async fn a_refused_prune_is_retried_in_another_form_and_counted() {
     let rig = Rig::start(LIMIT, BLOCKING).await;
     for api in Api::ALL {
         // The history as it is still fits at the first size. At the second, whole rounds must go.
-        for size in [OVER_THRESHOLD, OVER_LIMIT] {
+        for size in [THRESHOLD + 500, OVER_LIMIT] {
             let mut agent = rig.running(api).await.streaming(true);
             agent.round("", "large.log", &prose(size, fixed::words(&agent, 4_000) as u64));
-            agent.round("", "other.log", &prose(size + 1, fixed::words(&agent, size as usize - 5_500) as u64));
+            agent.round(
+                "",
+                "other.log",
+                &prose(size + 1, fixed::words(&agent, size as usize - 5_500) as u64),
+            );
             agent.read_until(&rig.mock, size);
             let whole = agent.body();
             refuse_next(&rig, "Unsupported content.");
@@ -28,8 +32,7 @@ async fn a_refused_prune_is_retried_in_another_form_and_counted() {
             let chats = rig.mock.seen(Kind::Chat);
             let [.., refused, retry] = &chats[..] else { panic!("no retry") };
             assert!(refused.text() != whole && refused.text() != retry.text(), "{api:?}");
-            // Ollama truncates in silence, so there the upper bound of our count must fit.
-            assert_eq!(retry.text() == whole, size == OVER_THRESHOLD && api != Api::Ollama, "{api:?}");
+            assert_eq!(retry.text() == whole, size < LIMIT, "{api:?}");
 
             agent.finish().await.ok();
             let next = rig.mock.last(Kind::Chat);

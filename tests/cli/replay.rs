@@ -168,9 +168,9 @@ fn a_summary_is_paid_for() {
     let figure = |column: &str, name: &str| report[column][name].as_u64().unwrap();
     let calls = figure("replayed", "summary_calls");
     assert!(calls > 0 && figure("replayed", "compactions") > 0, "{report}");
-    // A call shows the summariser at least ten reads, of each of which it sees a part.
+    // The summariser sees only a part of each read.
     let extra = figure("replayed", "uncached_tokens") - figure("recorded", "uncached_tokens");
-    assert!(extra > calls * 3_000, "{report}");
+    assert!(extra > calls * 6_000, "{report}");
 }
 
 #[test]
