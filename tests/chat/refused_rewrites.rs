@@ -14,17 +14,13 @@ fn refuse_next(rig: &Rig, message: &str) {
 
 #[tokio::test]
 async fn a_refused_prune_is_retried_in_another_form_and_counted() {
-    let rig = Rig::start(LIMIT, BLOCKING).await;
+    // This leaves room between the threshold and the limit for every model's estimate.
+    let rig = Rig::start(LIMIT, &format!("{BLOCKING}compaction.threshold = 0.6")).await;
     for api in Api::ALL {
         // The history as it is still fits at the first size. At the second, whole rounds must go.
-        for size in [THRESHOLD + 500, OVER_LIMIT] {
+        for size in [THRESHOLD, OVER_LIMIT] {
             let mut agent = rig.running(api).await.streaming(true);
-            agent.round("", "large.log", &prose(size, fixed::words(&agent, 4_000) as u64));
-            agent.round(
-                "",
-                "other.log",
-                &prose(size + 1, fixed::words(&agent, size as usize - 5_500) as u64),
-            );
+            agent.round("", "large.log", &prose(size, fixed::words(&agent, size as usize - 1_200) as u64));
             agent.read_until(&rig.mock, size);
             let whole = agent.body();
             refuse_next(&rig, "Unsupported content.");
