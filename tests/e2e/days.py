@@ -12,6 +12,7 @@ from typing import Any
 
 import programs
 from agents import AGENTS, KEY, READ
+from content import prose
 from day import ANSWER, FEEDBACK, OPTIONS, PLAN, QUESTION, REASON, STEERING, TASK, TODOS, WORK, Day
 from users import pipes, started, terminal, until
 
@@ -115,6 +116,11 @@ def codex(day: Day) -> Iterator[None]:
         running = turn("Implement the plan.", "default")
         day.call(*READ["codex"](skill))
         day.call(*READ["codex"](nested_rules))
+        # So that neither is kept merely as a file that was read lately.
+        for number in range(16):
+            day.call(
+                *READ["codex"](day.write(f"note-{number}.txt", prose(500 + number, 6_000 - 370 * number)))
+            )
         todos = {"plan": [{"step": todo, "status": "pending"} for todo in TODOS]}
         day.call("exec", f"text(await tools.update_plan({json.dumps(todos)}))")
         day.await_request()
