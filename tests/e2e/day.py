@@ -69,9 +69,9 @@ class Day:
 
     def edit_files(self, tool: str, path_argument: str) -> None:
         """So that a plan in a file is not kept merely as the file that was edited last."""
-        for number in range(12):
+        for number in range(16):
             note = self.folder / f"project/note-{number}.txt"
-            self.call(tool, {path_argument: str(note), "content": prose(500 + number, 1_500)})
+            self.call(tool, {path_argument: str(note), "content": prose(500 + number, 400 + 370 * number)})
 
     def say(self, text: str) -> None:
         self.answer(Step(text))

@@ -170,7 +170,6 @@ def opencode(day: Day) -> Iterator[None]:
         day.call("plan_exit", {})
         reply("question", answers=[["Yes"]])
         day.kept["plan"] = PLAN
-        day.edit_files("write", "filePath")
 
         day.call("skill", {"name": "survey"})
         day.call(*READ["opencode"](cargo))
@@ -217,7 +216,6 @@ def gemini(day: Day) -> Iterator[None]:
         user.shows("manually accept edits")
         user.press(ENTER)
 
-        day.edit_files("write_file", "file_path")
         day.call("activate_skill", {"name": "survey"})
         user.shows("Allow once")
         user.press(ENTER)
