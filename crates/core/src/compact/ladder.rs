@@ -63,6 +63,13 @@ impl<'a> Ladder<'a> {
         rounds.iter().rev().take(3).map(size).min().unwrap_or_default().scaled(self.calibration.ratio())
     }
 
+    /// What the history has gained since `base` was made. None if it never was.
+    pub fn growth(&self, base: &Checkpoint) -> Option<Tokens> {
+        let later = self.transcript.history().iter().rev().take_while(|item| item.start >= base.made_at);
+        let tokens = || later.map(|item| item.info.cost.tokens()).sum::<Tokens>();
+        base.compacts().then(|| tokens().scaled(self.calibration.ratio()))
+    }
+
     /// Whether a summary up to `cut` would remove a round that `base` keeps.
     pub fn removes_more(&self, base: &Checkpoint, cut: Position) -> bool {
         let first = self.transcript.history().iter().find(|item| item.is_answer());

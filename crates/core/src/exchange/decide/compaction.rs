@@ -40,6 +40,14 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
     if base.tokens() <= sizes.threshold && !has_unread_cuts(&base) {
         return input.send(base);
     }
+    // A request cannot lose much more than it has gained since its last compaction, so trying is a waste.
+    let is_too_soon = |growth| growth > Tokens::ZERO && growth < sizes.worthwhile_gain().max(least_gain);
+    if size <= sizes.full
+        && !(must_shrink || fails_closed || client_compacts)
+        && input.ladder.growth(&base.rewrite.checkpoint).is_some_and(is_too_soon)
+    {
+        return input.send(base);
+    }
     let skips_prune = settings.compaction.strategy == Strategy::Summarize
         && !client_compacts
         && !input.request.subscription;
