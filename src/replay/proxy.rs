@@ -203,9 +203,6 @@ impl<F: FnMut(&Bytes) -> u64> Provider for CountingProvider<F> {
 /// No model is called, so the notes are what a mechanical summary has: the assistant's newest prose.
 fn mechanical_notes(call: &SummaryCall) -> String {
     const BYTES_PER_TOKEN: u64 = 3;
-    if plimsoll_core::compact::knob("FORGET", 0.0) > 0.0 {
-        return "None.".into();
-    }
     let prompt = String::from_utf8_lossy(&call.body);
     let passages =
         prompt.split("<assistant>").skip(1).filter_map(|rest| Some(rest.split_once("</assistant>")?.0));

@@ -37,8 +37,9 @@ const TOOLS: [(ToolKind, &[&str]); 5] = [
     (ToolKind::ListItem, &["taskcreate", "taskupdate", "trackercreatetask", "trackerupdatetask"]),
 ];
 
-/// Reading a file of this name loads a skill.
-pub const SKILL_FILE: &str = "SKILL.md";
+/// Some clients leave it to the model to read a skill or a nested rule file.
+pub const INSTRUCTION_FILES: [&str; 5] =
+    ["SKILL.md", "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md"];
 /// How the result of a Codex script starts when the script threw.
 pub const SCRIPT_FAILURE: &str = "Script failed";
 /// The assistant's prose holds a plan between these tags.

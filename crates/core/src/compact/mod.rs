@@ -35,7 +35,7 @@ pub use inventory::Inventory;
 pub use ladder::Ladder;
 pub use loops::Progress;
 pub use rewrite::Rewrite;
-pub use sizes::{Sizes, knob};
+pub use sizes::Sizes;
 pub use summary::SummaryPlan;
 pub use summary_prompts::SummaryPrompts;
 pub use witness::Witness;

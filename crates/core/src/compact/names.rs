@@ -5,8 +5,11 @@ use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{entry::Entry, name_scan::names_in, outcome::without_reminders, sizes::knob};
+use super::{entry::Entry, name_scan::names_in, outcome::without_reminders};
 use crate::{Tokens, count::Counter};
+
+/// What a name gains by standing again in the same entry.
+const REPEAT_WEIGHT: f64 = 0.2;
 
 /// Each name in the newer part of a history, and where it stands.
 pub struct NameIndex {
@@ -27,7 +30,6 @@ impl NameIndex {
         let mut index = Self { first, spellings: Vec::new(), by_entry: Vec::new(), ranked: Vec::new() };
         // For each name, its score and the last entry that added to that.
         let mut scores: Vec<(f64, usize)> = Vec::new();
-        let again = knob("AGAIN", 0.2);
         for (at, entry) in entries.iter().enumerate().skip(first) {
             let weight = weight(entry);
             let mut own = Vec::new();
@@ -40,7 +42,7 @@ impl NameIndex {
                 });
                 let Some((score, last)) = scores.get_mut(id as usize) else { continue };
                 if std::mem::replace(last, at) == at {
-                    *score += weight * again;
+                    *score += weight * REPEAT_WEIGHT;
                 } else {
                     *score += weight;
                     own.push(id);
@@ -48,11 +50,11 @@ impl NameIndex {
             }
             index.by_entry.push(own);
         }
-        let power = knob("LEN", 0.5);
+        // A long name costs more of the room.
         let values: Vec<_> = scores
             .iter()
             .zip(&index.spellings)
-            .map(|((score, _), (_, range))| score / (range.len() as f64).powf(power))
+            .map(|((score, _), (_, range))| score / (range.len() as f64).sqrt())
             .collect();
         index.ranked = (0..values.len() as u32).collect();
         let value = |id: &u32| values.get(*id as usize).copied().unwrap_or_default();

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::{
     entry::{Content, Entry, Pin, PinKind},
-    kinds::{self, PLAN_TAGS, SCRIPT_FAILURE, SKILL_FILE, ToolKind},
+    kinds::{self, INSTRUCTION_FILES, PLAN_TAGS, SCRIPT_FAILURE, ToolKind},
 };
 use crate::{
     Tokens,
@@ -26,7 +26,7 @@ struct Newer<'a> {
     texts: HashSet<&'a str>,
     has_list: bool,
     has_plan: bool,
-    /// The text of a plan tool's call and result, which may name the file that holds the plan.
+    /// The text of a plan tool's call, its result and the client's next words, which may name the file that holds the plan.
     plan_references: Vec<&'a str>,
 }
 
@@ -48,7 +48,8 @@ pub fn find(entries: &[Entry], keep_tools: &[String]) -> Vec<Option<Pin>> {
             Content::Call { call, result } => {
                 let is_kept = keep_tools.iter().any(|pattern| pattern.matches(&call.name));
                 let output = result.and_then(|at| entries.get(at));
-                let kind = if is_kept { Some(PinKind::State) } else { newer.call(entry, output) };
+                let next = result.and_then(|at| entries.get(at + 1));
+                let kind = if is_kept { Some(PinKind::State) } else { newer.call(entry, output, next) };
                 kind.and_then(|kind| pin(index, kind).and(pin((*result)?, kind)))
             }
             _ => None,
@@ -89,7 +90,13 @@ impl<'a> Newer<'a> {
         })
     }
 
-    fn call(&mut self, entry: &'a Entry, output: Option<&'a Entry>) -> Option<PinKind> {
+    /// `next` is the block after the output.
+    fn call(
+        &mut self,
+        entry: &'a Entry,
+        output: Option<&'a Entry>,
+        next: Option<&'a Entry>,
+    ) -> Option<PinKind> {
         let call = entry.call()?;
         let result = output.map_or("", |output| &output.text);
         let failed = output.is_some_and(Entry::is_error)
@@ -106,6 +113,8 @@ impl<'a> Newer<'a> {
             Some(ToolKind::Plan) => {
                 if entry.text.len() + result.len() < PLAN_BYTES {
                     self.plan_references = vec![&entry.text, result];
+                    let words = next.filter(|next| matches!(next.content, Content::Words));
+                    self.plan_references.extend(words.map(|words| words.text.as_str()));
                 }
                 Some(PinKind::State)
             }
@@ -113,7 +122,7 @@ impl<'a> Newer<'a> {
                 let is_plan = |file: &String| self.plan_references.iter().any(|text| text.contains(file));
                 call.files.iter().any(is_plan).then_some(PinKind::State)
             }
-            None if call.files.iter().any(|file| file == SKILL_FILE) => {
+            None if call.files.iter().any(|file| INSTRUCTION_FILES.contains(&file.as_str())) => {
                 self.instructions(vec![&call.description], result)
             }
             None => None,

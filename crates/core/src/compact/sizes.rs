@@ -15,15 +15,8 @@ const USUAL_SHARE: f64 = 0.75;
 const BEFORE_TRIGGER: f64 = 0.85;
 /// From this share of the trigger on, the next answer and result could reach it.
 const NEAR_TRIGGER: f64 = 0.93;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}
+/// What a compaction keeps by choice takes at most this share of the room beside the pinned content.
+const KEPT_SHARE: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
@@ -110,20 +103,18 @@ impl Sizes {
 
     /// Names are taken from this much of the newest history. Older ones would rank too low to be listed.
     pub(super) fn name_horizon(self) -> Tokens {
-        self.basis().scaled(knob("HORIZON", 2.0))
+        self.basis().scaled(1.5)
     }
 
-    /// The budgets where there is room for all of them.
+    /// The budgets where there is room for all of them. On real logs, more of any costs more than it saves.
     pub(super) fn budgets(self) -> Budgets {
         let basis = self.basis();
-        let share = |name, share, most_name, most| {
-            basis.scaled(knob(name, share)).min(Tokens(knob(most_name, most) as u64))
-        };
+        let share = |share, most| basis.scaled(share).min(Tokens(most));
         Budgets {
-            newest_rounds: share("NEWEST", 0.04, "NEWEST_MAX", 8_000.0),
-            working_set: share("FILES", 0.14, "FILES_MAX", 24_000.0),
-            names: share("NAMES", 0.06, "NAMES_MAX", 10_000.0),
-            ledger: share("LEDGER", 0.1, "LEDGER_MAX", 3_000.0),
+            newest_rounds: share(0.04, 5_000),
+            working_set: share(0.14, 12_000),
+            names: share(0.06, 10_000),
+            ledger: share(0.1, 2_500),
             notes: MAX_NOTES.min(basis / 20),
         }
     }
@@ -138,7 +129,7 @@ impl Sizes {
         let budgets = self.budgets();
         let wanted =
             budgets.newest_rounds + budgets.working_set + budgets.names + budgets.ledger + budgets.notes;
-        budgets.scaled((ceiling - floor).scaled(knob("KEEP", 0.6)).share_of(wanted).min(1.0))
+        budgets.scaled((ceiling - floor).scaled(KEPT_SHARE).share_of(wanted).min(1.0))
     }
 }
 

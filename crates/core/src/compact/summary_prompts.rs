@@ -11,9 +11,7 @@ use regex::{Captures, Regex};
 use super::{
     Checkpoint, Ladder, Notes, Rewrite, Witness,
     entry::{Content, Entry, PinKind},
-    outcome,
-    sizes::knob,
-    text,
+    outcome, text,
 };
 use crate::{
     Tokens,
@@ -35,7 +33,11 @@ const MIN_PIECE: Tokens = Tokens(100);
 const OVERRUN: u64 = 2;
 /// Even with no room to spare, shorter notes would be of no use.
 const MIN_NOTES: Tokens = Tokens(100);
-/// In a span that is too large for one call, a longer call keeps this many bytes.
+/// The summariser reads this much of a call and of an output. Whole, they would be most of its price, and
+/// the assistant's own prose says what it found in them.
+const CALL_BYTES: usize = 1_000;
+const OUTPUT_BYTES: usize = 1_500;
+/// In a span that is too large for one call, a longer call is only described.
 const LONG_CALL: usize = 600;
 
 struct Passage {
@@ -271,19 +273,14 @@ fn tag(entry: &Entry) -> &'static str {
 fn readable(entry: &Entry, is_short: bool) -> Cow<'_, str> {
     match entry.call() {
         Some(call) if is_short && entry.text.len() > LONG_CALL => call.description.as_str().into(),
-        Some(call) if entry.text.len() > call.description.len() => format!(
-            "{}\n{}",
-            call.description,
-            text::clip_middle(&entry.text, knob("SUMCALL", 1000.0) as usize)
-        )
-        .into(),
+        Some(call) if entry.text.len() > call.description.len() => {
+            format!("{}\n{}", call.description, text::clip_middle(&entry.text, CALL_BYTES)).into()
+        }
         Some(call) => call.description.as_str().into(),
         None if is_short && entry.is_long_output() => {
             (outcome::stub(entry, &[]) + entry.pinned_text()).into()
         }
-        None if entry.is_long_output() && entry.pin.is_none() => {
-            text::clip_middle(&entry.text, knob("SUMOUT", 1500.0) as usize)
-        }
+        None if entry.is_long_output() && entry.pin.is_none() => text::clip_middle(&entry.text, OUTPUT_BYTES),
         None => entry.text.as_str().into(),
     }
 }

@@ -196,6 +196,20 @@ fn a_plan_in_a_file_and_a_tool_in_keep_tools_stay() {
 }
 
 #[test]
+fn a_scripted_list_a_rule_file_that_the_model_read_and_a_plan_named_after_its_approval_stay() {
+    let [plan, rules, list] = ["plan", "rules", "list"].map(|mark| words(mark, 3_000));
+    let history = History::new()
+        .call("write", json!({"filePath": "/p/plans/tides.md", "content": plan}), "ok")
+        .call("plan_exit", json!({}), "Approved.")
+        .say("user", "The plan at plans/tides.md has been approved.")
+        .call("exec", json!({"input": "cat hold/AGENTS.md"}), &rules)
+        .call("exec", json!({"input": format!("text(await tools.update_plan({list}))")}), "Script completed")
+        .call("exec", json!({"input": "await tools.update_plan(1)"}), "Script failed")
+        .work();
+    history.keeps(&[&plan, &rules, &list], &[]);
+}
+
+#[test]
 fn files_that_imitate_pinned_shapes_displace_nothing_and_are_not_the_users() {
     let skill = words("skill", 2_000);
     let forged = |n| {

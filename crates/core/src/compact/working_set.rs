@@ -2,33 +2,43 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Inventory, entry::Entry, names::NameIndex, sizes::knob};
+use super::{Inventory, entry::Entry, names::NameIndex};
 use crate::{Tokens, transcript::Kind};
 
+/// What happened this many rounds ago counts half.
+const HALF_LIFE: f64 = 10.0;
+/// Naming a file counts this much of editing it.
+const MENTION_WEIGHT: f64 = 0.3;
+/// What the agent or the user wrote is what they are thinking about, so its names count for more.
+const OWN_WORDS_WEIGHT: f64 = 3.0;
+/// A read with more edits after it than this says little about the file as it is now.
+const MAX_EDITS: usize = 40;
+
 /// How much the agent has lately had to do with each file.
-#[derive(Default)]
-struct Attention {
-    edits: f64,
-    mentions: f64,
+struct Attention<'a>(HashMap<&'a str, f64>);
+
+impl Attention<'_> {
+    fn most(&self, files: &[String]) -> f64 {
+        files.iter().filter_map(|file| self.0.get(file.as_str())).copied().fold(0.0, f64::max)
+    }
 }
 
 impl Inventory {
     /// Falls from 1 with the number of rounds since the entry.
-    fn recency(&self, entry: &Entry, half_life: f64) -> f64 {
-        1.0 / (1.0 + (self.rounds.len() - entry.round) as f64 / half_life).powf(knob("POW", 1.0))
+    fn recency(&self, entry: &Entry) -> f64 {
+        1.0 / (1.0 + (self.rounds.len() - entry.round) as f64 / HALF_LIFE)
     }
 
-    fn attention(&self) -> HashMap<&str, Attention> {
-        let mut files: HashMap<&str, Attention> = HashMap::new();
+    fn attention(&self) -> Attention<'_> {
+        let mut files = HashMap::new();
         for entry in &self.entries {
             let Some(call) = entry.call() else { continue };
+            let weight = if call.is_edit { 1.0 } else { MENTION_WEIGHT };
             for file in &call.files {
-                let attention = files.entry(file).or_default();
-                *if call.is_edit { &mut attention.edits } else { &mut attention.mentions } +=
-                    self.recency(entry, knob("FHALF", 10.0));
+                *files.entry(file.as_str()).or_default() += weight * self.recency(entry);
             }
         }
-        files
+        Attention(files)
     }
 
     /// The names in the newest `horizon` tokens of the history.
@@ -41,13 +51,8 @@ impl Inventory {
             });
             let attention = self.attention();
             NameIndex::new(&self.entries, first.unwrap_or(0), |entry| {
-                let files = self.files_of(entry).iter().filter_map(|file| attention.get(file.as_str()));
-                let heat =
-                    files.map(|file| knob("NEDIT", 2.0) * file.edits + file.mentions).fold(0.0, f64::max);
-                // What the agent or the user wrote is what they are thinking about.
-                let weight =
-                    if entry.is_output() { 1.0 + knob("NHEAT", 1.0) * heat.sqrt() } else { knob("OWN", 3.0) };
-                weight * self.recency(entry, knob("NHALF", 10.0))
+                let of_output = || 1.0 + (attention.most(self.files_of(entry)) / MENTION_WEIGHT).sqrt();
+                self.recency(entry) * if entry.is_output() { of_output() } else { OWN_WORDS_WEIGHT }
             })
         })
     }
@@ -71,18 +76,10 @@ impl Inventory {
                 }
                 _ => false,
             };
-            let files = call.files.iter().filter_map(|file| attention.get(file.as_str()));
-            let heat = files
-                .map(|file| {
-                    file.edits
-                        + if file.edits > 0.0 { knob("MENTION", 0.3) } else { knob("UNEDITED", 0.3) }
-                            * file.mentions
-                })
-                .fold(0.0, f64::max);
+            let heat = attention.most(&call.files);
             if is_source && index < end && heat > 0.0 {
                 let edits = call.files.iter().filter_map(|file| later_edits.get(file.as_str())).flatten();
-                let value = heat.powf(knob("HPOW", 1.0)) * self.recency(entry, knob("WHALF", 10.0))
-                    / entry.tokens.as_f64().max(200.0).powf(knob("SIZE", 0.0));
+                let value = heat * self.recency(entry);
                 ranked.push((value, entry, edits.take(MAX_EDITS + 1).copied().collect::<Vec<_>>()));
             }
             if is_source && call.is_edit {
@@ -94,6 +91,3 @@ impl Inventory {
         ranked.into_iter().map(|(_, entry, edits)| (entry, edits)).collect()
     }
 }
-
-/// A read with more edits after it than this says little about the file as it is now.
-const MAX_EDITS: usize = 40;

@@ -124,9 +124,7 @@ fn wanted_summary(input: &DecisionInput, pruned: &Candidate) -> Option<Candidate
     }
     let cut = input.ladder.cut(checkpoint).filter(|cut| input.ladder.removes_more(checkpoint, *cut))?;
     let mechanical = steps::mechanical(input, pruned, cut);
-    let gains = has_cuts
-        || pruned.tokens() - mechanical.tokens()
-            >= sizes.worthwhile_gain().scaled(crate::compact::knob("SUMGAIN", 1.0));
+    let gains = has_cuts || pruned.tokens() - mechanical.tokens() >= sizes.worthwhile_gain() / 2;
     let fits_clipped = |candidate| input.fits(&steps::clipped(input, candidate).rewrite);
     let helps = if input.fits(&pruned.rewrite) {
         gains

@@ -64,8 +64,7 @@ pub fn pruned(input: &DecisionInput, from: &Candidate) -> Candidate {
 /// A request whose cache has expired is written again anyway, so a prune costs it nothing.
 pub fn pruned_for_free(input: &DecisionInput, start: Candidate) -> Candidate {
     let pruned = pruned(input, &start);
-    let gains = start.tokens() - pruned.tokens()
-        >= input.ladder.sizes.worthwhile_gain().scaled(crate::compact::knob("FREE", 0.5));
+    let gains = start.tokens() - pruned.tokens() >= input.ladder.sizes.worthwhile_gain() / 4;
     if gains && input.request.settings.compaction.strategy != Strategy::Summarize { pruned } else { start }
 }
 
