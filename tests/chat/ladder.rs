@@ -31,11 +31,11 @@ async fn long_old_results_are_pruned_to_stubs_with_no_model_call() {
 
 #[tokio::test]
 async fn media_in_old_results_are_pruned_too_and_calls_stay_whole() {
-    let rig = Rig::start(LIMIT, "").await;
+    let rig = Rig::start(LIMIT, "compaction.strategy = 'prune'").await;
     let mut agent = rig.running(Api::Anthropic).await;
     let image = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(800, 800, 3_000)}});
     for n in 0..8 {
-        let input = json!({"path": format!("written_{n}.rs"), "text": prose(n, 500)});
+        let input = json!({"path": format!("written_{n}.rs"), "text": prose(n, 300)});
         agent.push(json!({"role": "assistant", "content": [{"type": "tool_use", "id": format!("w{n}"), "name": "write", "input": input}]}));
         agent.push(json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": format!("w{n}"), "content": [image]}]}));
     }
@@ -43,7 +43,7 @@ async fn media_in_old_results_are_pruned_too_and_calls_stay_whole() {
     let sent = rig.mock.last(Kind::Chat);
     assert!(sent.tokens < THRESHOLD && sent.text().contains("written_0.rs"));
     assert!(sent.text().matches("image/png\",\"data").count() <= 1);
-    assert!((0..8).all(|n| sent.text().contains(&json!(prose(n, 500)).to_string())));
+    assert!((0..8).all(|n| sent.text().contains(&json!(prose(n, 300)).to_string())));
     rig.mock.assert_clean();
 }
 

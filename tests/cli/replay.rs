@@ -112,8 +112,8 @@ fn a_small_window_compacts_and_lowers_the_bill_by_the_same_amount_on_every_run()
 fn an_edit_of_a_line_that_was_removed_is_blind_and_pays_for_one_reread() {
     for client in CLIENTS {
         let replay = |log: Log| report(&one(&log), &["--window", "32k"])["replayed"].clone();
-        let in_view = replay(client("survey").reads(0..30).edits(29).edits(29));
-        let removed = replay(client("survey").reads(0..30).edits(1).edits(1));
+        let in_view = replay(client("survey").reads(0..33).edits(32).edits(32));
+        let removed = replay(client("survey").reads(0..33).edits(1).edits(1));
         assert_eq!([&in_view["edits"], &in_view["blind_edits"], &in_view["rereads"]], [2, 0, 0]);
         assert_eq!([&removed["edits"], &removed["blind_edits"], &removed["rereads"]], [2, 1, 1]);
         let extra = removed["input_cost"].as_u64().unwrap() - in_view["input_cost"].as_u64().unwrap();

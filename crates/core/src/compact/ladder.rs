@@ -63,11 +63,11 @@ impl<'a> Ladder<'a> {
         rounds.iter().rev().take(3).map(size).min().unwrap_or_default().scaled(self.calibration.ratio())
     }
 
-    /// What the history has gained since `base` was made. None if it never was.
-    pub fn growth(&self, base: &Checkpoint) -> Option<Tokens> {
-        let later = self.transcript.history().iter().rev().take_while(|item| item.start >= base.made_at);
-        let tokens = || later.map(|item| item.info.cost.tokens()).sum::<Tokens>();
-        base.compacts().then(|| tokens().scaled(self.calibration.ratio()))
+    /// The size of the rounds that have become old since an earlier request made `base`. None if none did.
+    pub fn newly_old(&self, base: &Checkpoint) -> Option<Tokens> {
+        let cut = self.usual_cut(base).filter(|_| base.compacts() && base.made_at < self.transcript.end())?;
+        let items = self.transcript.history().iter().filter(|item| (base.newest..cut).contains(&item.start));
+        Some(items.map(|item| item.info.cost.tokens()).sum::<Tokens>().scaled(self.calibration.ratio()))
     }
 
     /// Whether a summary up to `cut` would remove a round that `base` keeps.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    Checkpoint, Ladder, Rewrite,
+    Checkpoint, Ladder, Rewrite, SummaryPlan,
     edit::Edit,
     entry::{Content, Entry, PinKind},
     layout::STUB,
@@ -20,7 +20,11 @@ impl Ladder<'_> {
     /// enough that the next compactions need not.
     pub fn with_pinned_cut(&self, base: &Rewrite, turn_start: Position) -> Rewrite {
         let limit = self.sizes.limit;
-        if self.floor(&base.checkpoint) + limit / 10 <= limit {
+        let least = |checkpoint: &Checkpoint| {
+            self.bare_summary(checkpoint, SummaryPlan { cut: self.transcript.end(), notes: None }).tokens()
+        };
+        // The floor is a quick estimate, which leaves out the summary's own framing.
+        if self.floor(&base.checkpoint) < limit / 2 || least(&base.checkpoint) + limit / 10 <= limit {
             return base.clone();
         }
         // Beside a large system prompt, half of what is left is for pinned content.
@@ -34,7 +38,7 @@ impl Ladder<'_> {
         let pinned: Vec<_> = pinned.collect();
         let mut checkpoint = Checkpoint::clone(&base.checkpoint);
         for _ in 0..PASSES {
-            cut(&pinned, self.in_our_tokens(self.floor(&checkpoint) - goal), &mut checkpoint);
+            cut(&pinned, self.in_our_tokens(least(&checkpoint) - goal), &mut checkpoint);
         }
         if checkpoint == *base.checkpoint { base.clone() } else { self.freeze(checkpoint) }
     }

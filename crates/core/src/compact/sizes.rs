@@ -103,7 +103,7 @@ impl Sizes {
 
     /// Names are taken from this much of the newest history. Older ones would rank too low to be listed.
     pub(super) fn name_horizon(self) -> Tokens {
-        self.basis().scaled(1.5)
+        self.basis().scaled(1.5).max(Tokens(50_000))
     }
 
     /// The budgets where there is room for all of them. On real logs, more of any costs more than it saves.

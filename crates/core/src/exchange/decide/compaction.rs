@@ -40,11 +40,11 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
     if base.tokens() <= sizes.threshold && !has_unread_cuts(&base) {
         return input.send(base);
     }
-    // A request cannot lose much more than it has gained since its last compaction, so trying is a waste.
-    let is_too_soon = |growth| growth > Tokens::ZERO && growth < sizes.worthwhile_gain().max(least_gain);
+    // Little but the newly old rounds can go, and finding out how much exactly parses the whole history.
+    let is_too_little = |tokens| tokens < sizes.worthwhile_gain().max(least_gain);
     if size <= sizes.full
         && !(must_shrink || fails_closed || client_compacts)
-        && input.ladder.growth(&base.rewrite.checkpoint).is_some_and(is_too_soon)
+        && input.ladder.newly_old(&base.rewrite.checkpoint).is_some_and(is_too_little)
     {
         return input.send(base);
     }
@@ -65,7 +65,7 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
     if !input.request.may_remove_rounds() {
         return input.send_or_refuse(steps::make_fit(input, best, false), Reason::TooLong);
     }
-    let wanted = wanted_summary(input, &pruned).filter(|summary| size - summary.tokens() >= least_gain);
+    let wanted = wanted_summary(input, &pruned).filter(|summary| must_shrink || is_worth_taking(summary));
     let expected = wanted.as_ref().map_or(Tokens::ZERO, Candidate::tokens);
     let (writer, hold) = choose_writer(input, client_compacts, expected);
     let hold = if wanted.is_some() || client_compacts { hold } else { None };

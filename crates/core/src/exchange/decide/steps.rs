@@ -41,9 +41,12 @@ pub fn make_fit(input: &DecisionInput, mut candidate: Candidate, removes_rounds:
     for cut in last_round.into_iter().chain([input.request.transcript.end()]).filter(|last| *last >= cut) {
         let plan = SummaryPlan { cut, notes: input.notes.cloned() };
         let base = &candidate.rewrite.checkpoint;
-        for rewrite in
-            [input.ladder.summarised(base, plan.clone(), true), input.ladder.bare_summary(base, plan)]
-        {
+        let without_notes = SummaryPlan { cut, notes: None };
+        for rewrite in [
+            input.ladder.summarised(base, plan.clone(), true),
+            input.ladder.bare_summary(base, plan),
+            input.ladder.bare_summary(base, without_notes),
+        ] {
             let smallest = self::clipped(input, &candidate.then(LadderStep::Mechanical, rewrite));
             if fits(&smallest) {
                 return smallest;
