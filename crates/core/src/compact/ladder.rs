@@ -43,7 +43,7 @@ impl<'a> Ladder<'a> {
         let (_, rounds) = self.transcript.rounds();
         let mut cut = None;
         for round in rounds.iter().rev() {
-            let tokens = round.iter().map(|item| item.info.cost.tokens()).sum();
+            let tokens = tokens_of(*round);
             let start = round.first()?.start;
             if cut.is_some() && (tokens > room || start < base.cut()) {
                 break;
@@ -59,15 +59,21 @@ impl<'a> Ladder<'a> {
     /// The size that the next round is expected to have. One large round says nothing about the next.
     pub fn usual_round(&self) -> Tokens {
         let (_, rounds) = self.transcript.rounds();
-        let size = |round: &&[Item]| round.iter().map(|item| item.info.cost.tokens()).sum::<Tokens>();
-        rounds.iter().rev().take(3).map(size).min().unwrap_or_default().scaled(self.calibration.ratio())
+        rounds
+            .into_iter()
+            .rev()
+            .take(3)
+            .map(tokens_of)
+            .min()
+            .unwrap_or_default()
+            .scaled(self.calibration.ratio())
     }
 
     /// The size of the rounds that have become old since an earlier request made `base`. None if none did.
     pub fn newly_old(&self, base: &Checkpoint) -> Option<Tokens> {
         let cut = self.usual_cut(base).filter(|_| base.compacts() && base.made_at < self.transcript.end())?;
         let items = self.transcript.history().iter().filter(|item| (base.newest..cut).contains(&item.start));
-        Some(items.map(|item| item.info.cost.tokens()).sum::<Tokens>().scaled(self.calibration.ratio()))
+        Some(tokens_of(items).scaled(self.calibration.ratio()))
     }
 
     /// Whether a summary up to `cut` would remove a round that `base` keeps.
@@ -124,4 +130,9 @@ impl<'a> Ladder<'a> {
     fn count<'i>(&self, items: impl Iterator<Item = &'i Item>) -> Tokens {
         self.calibration.count(self.transcript.estimate(items.map(|item| &*item.info))).tokens
     }
+}
+
+/// In our own tokens.
+fn tokens_of<'i>(items: impl IntoIterator<Item = &'i Item>) -> Tokens {
+    items.into_iter().map(|item| item.info.cost.tokens()).sum()
 }

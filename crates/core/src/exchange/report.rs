@@ -82,7 +82,7 @@ pub enum Report {
 }
 
 /// What was done with a request. It is the value of `x-plimsoll-action`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumCount)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Forwarded,

@@ -25,14 +25,13 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
     let size = start.tokens();
     // While there is room, a compaction waits until it removes enough for the cache to be used again.
     let least_gain = if size > sizes.full || must_shrink {
-        Tokens::ZERO
+        sizes.worthwhile_gain()
     } else {
-        input.ladder.usual_round() * ROUNDS_GAINED
+        sizes.worthwhile_gain().max(input.ladder.usual_round() * ROUNDS_GAINED)
     };
     let is_worth_taking = |candidate: &Candidate| {
         let gain = size - candidate.tokens();
-        gain >= sizes.worthwhile_gain().max(least_gain)
-            || (gain > Tokens::ZERO && (fails_closed || must_shrink))
+        gain >= least_gain || (gain > Tokens::ZERO && (fails_closed || must_shrink))
     };
     // Pinned content is cut first, so that the summariser is told what goes.
     let start = if must_shrink { steps::with_pinned_cut(input, &start) } else { start };
@@ -41,10 +40,9 @@ pub(super) fn plan_compaction(input: &DecisionInput, start: Candidate, client_co
         return input.send(base);
     }
     // Little but the newly old rounds can go, and finding out how much exactly parses the whole history.
-    let is_too_little = |tokens| tokens < sizes.worthwhile_gain().max(least_gain);
     if size <= sizes.full
         && !(must_shrink || fails_closed || client_compacts)
-        && input.ladder.newly_old(&base.rewrite.checkpoint).is_some_and(is_too_little)
+        && input.ladder.newly_old(&base.rewrite.checkpoint).is_some_and(|tokens| tokens < least_gain)
     {
         return input.send(base);
     }
